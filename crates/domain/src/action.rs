@@ -1,0 +1,232 @@
+//! An action as it is stored. Field names are column names.
+
+use countersign_types::{
+    Approval, ApprovalRule, Binding, Code, Error, ExecutionResult, FailedRecord, Intent, Origin, QueueMode,
+    RecordChange, RecordVersion, Repeat, Result, Status, Tier, WriteGate,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use time::OffsetDateTime;
+use uuid::Uuid;
+
+use crate::caller::Requester;
+
+/// The edges of an action's life. Postgres enforces the same ones.
+pub fn may_become(from: Status, to: Status) -> bool {
+    use Status::*;
+    matches!((from, to), (Pending, Executing | Cancelled | Expired) | (Executing, Confirmed | Failed))
+}
+
+/// What is fixed when an action is staged, and never changes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Staged {
+    pub id: Uuid,
+    #[serde(flatten)]
+    pub requester: Requester,
+    pub tool_name: String,
+    pub conversation_id: Option<String>,
+    pub call_id: Option<String>,
+    pub tier: Tier,
+    pub write_gate: WriteGate,
+    pub queue_mode: QueueMode,
+    pub intent: Intent,
+    pub normalized_input: Value,
+    pub records: Vec<RecordChange>,
+    pub side_effects_summary: Option<String>,
+    /// Identifies what the tool pointed at. If that changes, the same input means something else.
+    pub target_fingerprint: String,
+    pub runs_in_runtime: bool,
+    pub skips_records: bool,
+    pub undoable: bool,
+    pub idempotency_key: String,
+    /// Counts the actions under this key. It is unique with the key, so of two racing prepares one loses.
+    pub generation: i32,
+    pub batch_id: Option<Uuid>,
+    pub batch_position: i32,
+    pub batch_title: Option<String>,
+    pub approved_by_name: bool,
+    pub bindings: Vec<Binding>,
+    pub approval_rule: Option<ApprovalRule>,
+    /// Those who shaped the input, and so count as the requester when self-approval is barred.
+    pub revised_by_user_ids: Vec<String>,
+    pub origin: Option<Origin>,
+    pub repeat_of: Option<Uuid>,
+    pub repeat: Option<Repeat>,
+}
+
+impl Staged {
+    pub fn only_record(&self) -> Option<&RecordChange> {
+        self.records.first().filter(|_| self.records.len() == 1)
+    }
+    pub fn versions(&self) -> impl Iterator<Item = RecordVersion> {
+        versions_of(&self.records).filter(|record| record.version.is_some())
+    }
+}
+
+pub fn versions_of(records: &[RecordChange]) -> impl Iterator<Item = RecordVersion> {
+    records
+        .iter()
+        .map(|record| RecordVersion { record_id: record.record_id.clone(), version: record.record_version.clone() })
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct StoredAction {
+    #[serde(flatten)]
+    pub staged: Staged,
+    pub status: Status,
+    pub approvals: Vec<Approval>,
+    pub failed_records: Vec<FailedRecord>,
+    pub execution_result: Option<ExecutionResult>,
+    /// The written records, as the write left them.
+    pub written_versions: Vec<RecordVersion>,
+    pub superseded_by: Option<Uuid>,
+    pub cancel_reason: Option<String>,
+    pub resolved_by_user_id: Option<String>,
+    /// Whether the provider kept receipts when the action was approved.
+    pub keeps_receipts: bool,
+    /// How many times the provider was called.
+    pub attempts: i32,
+    /// A runtime may claim the action, or has.
+    pub offered: bool,
+    pub claim_id: Option<String>,
+    #[serde(with = "time::serde::rfc3339")]
+    pub created_at: OffsetDateTime,
+    #[serde(with = "time::serde::rfc3339")]
+    pub expires_at: OffsetDateTime,
+    #[serde(with = "time::serde::rfc3339::option")]
+    pub resolved_at: Option<OffsetDateTime>,
+}
+
+impl StoredAction {
+    pub fn id(&self) -> Uuid {
+        self.staged.id
+    }
+
+    pub fn is_claimable(&self) -> bool {
+        self.status == Status::Executing && self.offered && self.claim_id.is_none()
+    }
+
+    /// The versions that the records have if nothing but this action touched them.
+    pub fn versions_left(&self) -> Vec<RecordVersion> {
+        let is_written = |id: &str| self.written_versions.iter().any(|written| written.record_id == id);
+        let untouched = self.staged.versions().filter(|record| !is_written(&record.record_id));
+        untouched.chain(self.written_versions.iter().cloned()).collect()
+    }
+
+    pub fn as_repeat(&self) -> Repeat {
+        let error = self.execution_result.as_ref().and_then(|result| result.error.as_ref());
+        Repeat { status: self.status, error_code: error.map(|error| error.code.clone()) }
+    }
+
+    pub fn invalid_status(&self) -> Error {
+        match self.superseded_by {
+            Some(successor) => Code::InvalidStatus.error(format_args!("the action was superseded by {successor}")),
+            None => Code::InvalidStatus.error(format_args!("the action is {}", self.status)),
+        }
+    }
+}
+
+/// The id of what a person decides at once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ProposalId {
+    Action(Uuid),
+    Batch(Uuid),
+}
+
+/// What a person decides at once: one action, or all the calls of a batch in order.
+#[derive(Debug, Clone)]
+pub struct Proposal {
+    actions: Vec<StoredAction>,
+    /// The store's clock when the actions were read.
+    pub read_at: OffsetDateTime,
+}
+
+impl Proposal {
+    pub fn new(mut actions: Vec<StoredAction>, read_at: OffsetDateTime) -> Option<Self> {
+        actions.sort_by_key(|action| action.staged.batch_position);
+        (!actions.is_empty()).then_some(Self { actions, read_at })
+    }
+
+    /// Requester, gate, approval rule and expiry are the same for all the actions.
+    pub fn first(&self) -> &StoredAction {
+        &self.actions[0]
+    }
+
+    pub fn actions(&self) -> &[StoredAction] {
+        &self.actions
+    }
+
+    pub fn into_first(mut self) -> StoredAction {
+        self.actions.swap_remove(0)
+    }
+
+    pub fn into_actions(self) -> Vec<StoredAction> {
+        self.actions
+    }
+
+    pub fn call(&self, call_id: &str) -> Option<&StoredAction> {
+        self.actions.iter().find(|action| action.staged.call_id.as_deref() == Some(call_id))
+    }
+
+    pub fn id(&self) -> ProposalId {
+        let first = &self.first().staged;
+        first.batch_id.map_or(ProposalId::Action(first.id), ProposalId::Batch)
+    }
+
+    pub fn requester(&self) -> &Requester {
+        &self.first().staged.requester
+    }
+
+    pub fn ids(&self) -> Vec<Uuid> {
+        self.actions.iter().map(StoredAction::id).collect()
+    }
+
+    pub fn any(&self, status: Status) -> bool {
+        self.actions.iter().any(|action| action.status == status)
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.actions.iter().all(|action| action.status == Status::Pending)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.actions.iter().all(|action| action.status.has_ended())
+    }
+
+    pub fn was_approved(&self) -> bool {
+        [Status::Executing, Status::Confirmed, Status::Failed].into_iter().any(|status| self.any(status))
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.first().expires_at <= self.read_at
+    }
+
+    /// Refuses a batch's member that was addressed by its own id.
+    pub fn decided_by(self, id: ProposalId) -> Result<Self> {
+        match (id, self.first().staged.batch_id) {
+            (ProposalId::Action(_), Some(batch)) => {
+                Err(Code::PartOfBatch
+                    .error(format_args!("the action is part of batch {batch}, which is decided whole")))
+            }
+            _ => Ok(self),
+        }
+    }
+}
+
+/// The same for an action that doesn't exist and one that the caller may not see.
+pub fn not_found() -> Error {
+    Code::PendingActionNotFound.error("there is no such action")
+}
+
+pub fn expired() -> Error {
+    Code::Expired.error("the action expired before it was decided")
+}
+
+pub fn past_deadline() -> Error {
+    Code::DeadlineExceeded.error("the write could not be made before the action's deadline")
+}
+
+/// Reads an id that a caller sent. One that is no UUID names no action.
+pub fn parse_id(text: &str) -> Result<Uuid> {
+    text.parse().map_err(|_| not_found())
+}

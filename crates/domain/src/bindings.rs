@@ -1,0 +1,66 @@
+//! A plan's links from one call's result into a later call's input.
+
+use countersign_types::{Binding, Code, ExecutionResult, Result};
+use serde_json::{Value, json};
+
+/// Whether `pointer` is `parent`, or lies inside it.
+pub fn is_within(pointer: &str, parent: &str) -> bool {
+    pointer.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+pub fn pointers(bindings: &[Binding]) -> Vec<String> {
+    bindings.iter().map(|binding| binding.pointer.clone()).collect()
+}
+
+/// Checks a call's bindings, and puts null in each bound place so that the card shows no value that won't run.
+pub fn reserve(input: &mut Value, bindings: &[Binding], earlier_call_ids: &[&str]) -> Result<()> {
+    for (index, Binding { pointer, from_call_id, result_pointer }) in bindings.iter().enumerate() {
+        let invalid = |problem: &str| Code::InvalidRequest.error(format_args!("the binding of {pointer:?} {problem}"));
+        if !earlier_call_ids.contains(&from_call_id.as_str()) {
+            return Err(invalid(&format!("names {from_call_id:?}, which is not an earlier call")));
+        }
+        if !["/recordId", "/recordIds", "/output"].iter().any(|root| is_within(result_pointer, root)) {
+            return Err(invalid("needs a resultPointer into /recordId, /recordIds or /output"));
+        }
+        if bindings[..index]
+            .iter()
+            .any(|other| is_within(pointer, &other.pointer) || is_within(&other.pointer, pointer))
+        {
+            return Err(invalid("overlaps another"));
+        }
+        *slot(input, pointer).ok_or_else(|| invalid("points at no place in the input"))? = Value::Null;
+    }
+    Ok(())
+}
+
+/// The place that `pointer` names. A missing last key is created.
+pub(crate) fn slot<'a>(input: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
+    let (parent, key) = pointer.rsplit_once('/')?;
+    if let Value::Object(object) = input.pointer_mut(parent)? {
+        object.entry(key.replace("~1", "/").replace("~0", "~")).or_insert(Value::Null);
+    }
+    input.pointer_mut(pointer)
+}
+
+/// The value for each binding, by pointer.
+pub fn resolve<'a>(
+    bindings: &[Binding],
+    result_of: impl Fn(&str) -> Option<&'a ExecutionResult>,
+) -> Result<serde_json::Map<String, Value>> {
+    let value_of = |Binding { pointer, from_call_id, result_pointer }: &Binding| {
+        let value = result_of(from_call_id).and_then(|result| json!(result).pointer(result_pointer).cloned());
+        let missing = || {
+            Code::BindingFailed.error(format_args!("the result of {from_call_id:?} has nothing at {result_pointer}"))
+        };
+        Ok((pointer.clone(), value.ok_or_else(missing)?))
+    };
+    bindings.iter().map(value_of).collect()
+}
+
+pub fn fill(input: &mut Value, values: &serde_json::Map<String, Value>) {
+    for (pointer, value) in values {
+        if let Some(place) = input.pointer_mut(pointer) {
+            place.clone_from(value);
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! The configuration file: providers, tools, agents, issuers and limits.
+
+mod issuer;
+mod problem;
+mod provider;
+mod settings;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tool;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use countersign_types::{ApprovalRule, Code, MutationPolicy, Result};
+pub use issuer::{CallerKind, ClaimPaths, Issuer, IssuerKey};
+pub use problem::{Problem, suggestion};
+pub use provider::Provider;
+use serde::Deserialize;
+pub use settings::{Http, Limits, MAX_TTL_SECONDS, SignIn, Timing};
+pub use source::Source;
+pub use tool::{Operation, Reference, RuntimeTool, TableTool, Tool, ToolKind};
+
+use crate::approval::strictest;
+
+/// HS256 needs a key as long as its hash.
+pub const MIN_SECRET_BYTES: usize = 32;
+
+#[derive(Debug)]
+pub struct Config {
+    pub providers: BTreeMap<String, Provider>,
+    pub tools: BTreeMap<String, Tool>,
+    pub agents: BTreeMap<String, AgentConfig>,
+    pub plan_reviewed_agents: Vec<String>,
+    pub issuers: BTreeMap<String, Issuer>,
+    pub limits: Limits,
+    pub timing: Timing,
+    pub http: Http,
+    pub sign_in: Option<SignIn>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentConfig {
+    #[serde(default)]
+    pub mutation_policy: MutationPolicy,
+    pub tools: Vec<String>,
+    #[serde(default)]
+    pub required_features: Vec<String>,
+    #[serde(default = "default_max_danger_records")]
+    pub max_danger_records: usize,
+    approval: Option<ApprovalEntry>,
+}
+
+fn default_max_danger_records() -> usize {
+    10
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ApprovalEntry {
+    feature: String,
+    count: Option<NonZeroU32>,
+    #[serde(default)]
+    allow_self_approval: bool,
+}
+
+impl ApprovalEntry {
+    fn rule(&self) -> ApprovalRule {
+        ApprovalRule {
+            features: vec![self.feature.clone()],
+            count: self.count.map_or(1, NonZeroU32::get),
+            allow_self_approval: self.allow_self_approval,
+        }
+    }
+}
+
+/// The file as it is written, before its parts are checked against each other.
+#[derive(Deserialize, Default)]
+#[serde(deny_unknown_fields, default)]
+struct File {
+    providers: BTreeMap<String, provider::ProviderEntry>,
+    tools: BTreeMap<String, tool::ToolEntry>,
+    agents: BTreeMap<String, AgentConfig>,
+    plan_reviewed_agents: Vec<String>,
+    issuers: BTreeMap<String, issuer::IssuerEntry>,
+    limits: Limits,
+    timing: Timing,
+    http: Http,
+    sign_in: Option<SignIn>,
+}
+
+impl Config {
+    /// Reports every problem that it can find, each rendered with its file and line.
+    pub fn parse(source: &Source) -> Result<Self, Vec<String>> {
+        let file: File = toml::from_str(&source.text).map_err(|error| vec![source.render_syntax_error(&error)])?;
+        let mut problems = file.dangling_names();
+        problems.extend(file.limits.problems());
+
+        let providers = checked(file.providers, &mut problems, |name, entry| entry.check(name));
+        let issuers = checked(file.issuers, &mut problems, |name, entry| entry.check(name));
+        problems.extend(issuer::confusable(&issuers));
+        // A tool whose provider is at fault has been reported already.
+        let tools = file.tools.into_iter().filter(|(_, tool)| providers.contains_key(&tool.provider)).collect();
+        let tools = checked(tools, &mut problems, |name, entry: tool::ToolEntry| {
+            let provider = &providers[&entry.provider];
+            entry.check(name, provider)
+        });
+
+        if !problems.is_empty() {
+            return Err(problems.iter().map(|problem| source.render(problem)).collect());
+        }
+        let File { agents, plan_reviewed_agents, limits, timing, http, sign_in, .. } = file;
+        Ok(Self { providers, tools, agents, plan_reviewed_agents, issuers, limits, timing, http, sign_in })
+    }
+
+    pub fn agent(&self, id: &str) -> Result<&AgentConfig> {
+        self.agents.get(id).ok_or_else(|| Code::AgentUnknown.error(format_args!("no agent {id:?} is declared")))
+    }
+
+    /// The rule for an agent's calls of these tools, decided together.
+    pub fn approval_rule<'a>(&self, agent_id: &str, tools: impl IntoIterator<Item = &'a str>) -> Option<ApprovalRule> {
+        let of_agent = self.agents.get(agent_id).and_then(|agent| agent.approval.as_ref());
+        let of_tools = tools.into_iter().filter_map(|name| self.tools.get(name)?.approval.as_ref());
+        strictest(&of_tools.chain(of_agent).map(ApprovalEntry::rule).collect::<Vec<_>>())
+    }
+
+    /// Every feature that some approval rule names.
+    pub fn approval_features(&self) -> impl Iterator<Item = &str> {
+        let of_agents = self.agents.values().filter_map(|agent| agent.approval.as_ref());
+        let of_tools = self.tools.values().filter_map(|tool| tool.approval.as_ref());
+        of_agents.chain(of_tools).map(|entry| entry.feature.as_str())
+    }
+
+    pub fn check_record_count(&self, tool: &Tool, records: usize) -> Result<()> {
+        if let Some(cap) = tool.max_records.filter(|cap| records > *cap) {
+            let name = &tool.name;
+            return Err(Code::OverCap
+                .error(format_args!("the call has {records} records, and max_records of {name:?} is {cap}")));
+        }
+        let limit = self.limits.records;
+        if records > limit {
+            return Err(Code::LimitExceeded
+                .error(format_args!("the call has {records} records, and limits.records is {limit}")));
+        }
+        Ok(())
+    }
+}
+
+impl File {
+    fn dangling_names(&self) -> Vec<Problem> {
+        fn missing<T>(declared: &BTreeMap<String, T>, section: &str, name: &str, path: &[&str]) -> Option<Problem> {
+            let fix =
+                || suggestion(name, declared.keys()).unwrap_or_else(|| format!("declare it as [{section}.{name:?}]"));
+            (!declared.contains_key(name))
+                .then(|| Problem::new(path, format!("{name:?} is not among the {section}"), fix()))
+        }
+
+        let mut problems = Vec::new();
+        for (name, tool) in &self.tools {
+            problems.extend(missing(&self.providers, "providers", &tool.provider, &["tools", name, "provider"]));
+        }
+        for (name, agent) in &self.agents {
+            problems.extend(
+                agent
+                    .tools
+                    .iter()
+                    .filter_map(|tool| missing(&self.tools, "tools", tool, &["agents", name, "tools", tool])),
+            );
+        }
+        for agent in &self.plan_reviewed_agents {
+            problems.extend(missing(&self.agents, "agents", agent, &["plan_reviewed_agents", agent]));
+        }
+        problems
+    }
+}
+
+fn checked<Entry, Checked>(
+    entries: BTreeMap<String, Entry>,
+    problems: &mut Vec<Problem>,
+    check: impl Fn(&str, Entry) -> Result<Checked, Problem>,
+) -> BTreeMap<String, Checked> {
+    let keep = |(name, entry): (String, Entry)| match check(&name, entry) {
+        Ok(checked) => Some((name, checked)),
+        Err(problem) => {
+            problems.push(problem);
+            None
+        }
+    };
+    entries.into_iter().filter_map(keep).collect()
+}

@@ -1,0 +1,267 @@
+use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::time::Duration;
+
+use countersign_types::{IntentKind, Tier};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{ApprovalEntry, MAX_TTL_SECONDS, Problem, Provider};
+use crate::schema::InputSchema;
+use crate::subject::check_domain_subject;
+
+#[derive(Debug)]
+pub struct Tool {
+    pub name: String,
+    pub provider: String,
+    pub tier: Tier,
+    /// Replaces the provider's description.
+    pub description: Option<String>,
+    /// Only this tenant may use the tool.
+    pub tenant: Option<String>,
+    pub required_features: Vec<String>,
+    pub max_records: Option<usize>,
+    pub ttl: Option<Duration>,
+    pub(super) approval: Option<ApprovalEntry>,
+    pub kind: ToolKind,
+}
+
+impl Tool {
+    pub fn writes(&self) -> bool {
+        self.tier != Tier::Read
+    }
+}
+
+#[derive(Debug)]
+pub enum ToolKind {
+    Table(TableTool),
+    Module,
+    Runtime(RuntimeTool),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    Select,
+    Insert,
+    Update,
+    Delete,
+}
+
+#[derive(Debug, Clone)]
+pub struct TableTool {
+    pub operation: Operation,
+    pub table: String,
+    pub columns: Vec<String>,
+    pub tenant_column: Option<String>,
+    pub organization_column: Option<String>,
+    pub label_column: Option<String>,
+    pub version_columns: Vec<String>,
+    pub entity: Option<String>,
+    /// By the name of a column of the foreign key.
+    pub references: BTreeMap<String, Reference>,
+}
+
+/// Columns of the table that a foreign key points at.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reference {
+    pub label_column: Option<String>,
+    pub tenant_column: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct RuntimeTool {
+    pub input_schema: Value,
+    pub intent: IntentKind,
+    pub claim_ttl: Duration,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ToolEntry {
+    pub(super) provider: String,
+    tier: Tier,
+    description: Option<String>,
+    tenant: Option<String>,
+    #[serde(default)]
+    required_features: Vec<String>,
+    max_records: Option<NonZeroUsize>,
+    ttl_seconds: Option<NonZeroU32>,
+    approval: Option<ApprovalEntry>,
+
+    operation: Option<Operation>,
+    table: Option<String>,
+    columns: Option<Vec<String>>,
+    tenant_column: Option<String>,
+    organization_column: Option<String>,
+    label_column: Option<String>,
+    version_columns: Option<Vec<String>>,
+    entity: Option<String>,
+    references: Option<BTreeMap<String, Reference>>,
+
+    input_schema: Option<Value>,
+    intent: Option<IntentKind>,
+    claim_ttl_seconds: Option<NonZeroU32>,
+}
+
+fn problem(tool: &str, key: &str, message: impl Into<String>, fix: impl Into<String>) -> Problem {
+    Problem::new(&["tools", tool, key], message, fix)
+}
+
+impl ToolEntry {
+    pub(super) fn check(self, name: &str, provider: &Provider) -> Result<Tool, Problem> {
+        if self.ttl_seconds.is_some_and(|ttl| ttl.get() > MAX_TTL_SECONDS) {
+            return Err(problem(
+                name,
+                "ttl_seconds",
+                "an action may wait 30 days at most",
+                format!("use at most {MAX_TTL_SECONDS}"),
+            ));
+        }
+        let kind = match provider {
+            Provider::Postgres { .. } => ToolKind::Table(self.table_tool(name)?),
+            Provider::Runtime => ToolKind::Runtime(self.runtime_tool(name)?),
+            Provider::Grpc { .. } => {
+                Problem::refuse_set(
+                    ["tools", name],
+                    "a grpc tool",
+                    &[&self.table_keys()[..], &self.runtime_keys()].concat(),
+                )?;
+                ToolKind::Module
+            }
+        };
+        Ok(Tool {
+            name: name.to_owned(),
+            provider: self.provider,
+            tier: self.tier,
+            description: self.description,
+            tenant: self.tenant,
+            required_features: self.required_features,
+            max_records: self.max_records.map(NonZeroUsize::get),
+            ttl: self.ttl_seconds.map(|seconds| Duration::from_secs(seconds.get().into())),
+            approval: self.approval,
+            kind,
+        })
+    }
+
+    fn table_keys(&self) -> [(&str, bool); 9] {
+        [
+            ("operation", self.operation.is_some()),
+            ("table", self.table.is_some()),
+            ("columns", self.columns.is_some()),
+            ("tenant_column", self.tenant_column.is_some()),
+            ("organization_column", self.organization_column.is_some()),
+            ("label_column", self.label_column.is_some()),
+            ("version_columns", self.version_columns.is_some()),
+            ("entity", self.entity.is_some()),
+            ("references", self.references.is_some()),
+        ]
+    }
+
+    fn runtime_keys(&self) -> [(&str, bool); 3] {
+        [
+            ("input_schema", self.input_schema.is_some()),
+            ("intent", self.intent.is_some()),
+            ("claim_ttl_seconds", self.claim_ttl_seconds.is_some()),
+        ]
+    }
+
+    fn table_tool(&self, name: &str) -> Result<TableTool, Problem> {
+        Problem::refuse_set(["tools", name], "a postgres tool", &self.runtime_keys())?;
+        let missing =
+            |key, example| problem(name, key, format!("a postgres tool needs {key}"), format!("add {key} = {example}"));
+        let operation =
+            self.operation.ok_or_else(|| missing("operation", r#""select", "insert", "update" or "delete""#))?;
+        let table = self.table.clone().ok_or_else(|| missing("table", r#""schema.table""#))?;
+        let columns = self.columns.clone().filter(|columns| !columns.is_empty());
+        let columns =
+            columns.ok_or_else(|| missing("columns", r#"["name", ...], with all that the agent may set or see"#))?;
+
+        match (operation, self.tier) {
+            (Operation::Select, Tier::Read) | (Operation::Delete, Tier::Danger) => {}
+            (Operation::Insert | Operation::Update, Tier::Write | Tier::Danger) => {}
+            (Operation::Select, _) => return Err(problem(name, "tier", "a select only reads", r#"use tier = "read""#)),
+            (Operation::Delete, _) => {
+                return Err(problem(name, "tier", "a delete is always dangerous", r#"use tier = "danger""#));
+            }
+            (_, Tier::Read) => {
+                return Err(problem(
+                    name,
+                    "tier",
+                    "this tool writes, and a read needs no approval",
+                    r#"use tier = "write""#,
+                ));
+            }
+        }
+        if self.tenant.is_some() == self.tenant_column.is_some() {
+            let fix =
+                r#"set either tenant_column = "tenant_id", or tenant = "name" if the whole table is one tenant's"#;
+            return Err(problem(name, "tenant", "a postgres tool must say, in one way, whose rows are whose", fix));
+        }
+        if let Some(twice) =
+            columns.iter().enumerate().find_map(|(index, column)| columns[..index].contains(column).then_some(column))
+        {
+            return Err(problem(name, "columns", format!("{twice:?} is listed twice"), "remove one"));
+        }
+        let mut scope_columns = self.tenant_column.iter().chain(&self.organization_column);
+        if matches!(operation, Operation::Insert | Operation::Update)
+            && let Some(column) = scope_columns.find(|column| columns.contains(column))
+        {
+            return Err(problem(
+                name,
+                "columns",
+                format!("{column:?} comes from the token, so no agent may set it"),
+                "remove it from columns",
+            ));
+        }
+        if let Some(Err(reason)) = self.entity.as_ref().map(|entity| check_domain_subject(&format!("{entity}.updated")))
+        {
+            return Err(problem(
+                name,
+                "entity",
+                format!("entity is part of an event's subject, which {reason}"),
+                r#"use a name like "catalog.product""#,
+            ));
+        }
+        Ok(TableTool {
+            operation,
+            table,
+            columns,
+            tenant_column: self.tenant_column.clone(),
+            organization_column: self.organization_column.clone(),
+            label_column: self.label_column.clone(),
+            version_columns: self.version_columns.clone().unwrap_or_default(),
+            entity: self.entity.clone(),
+            references: self.references.clone().unwrap_or_default(),
+        })
+    }
+
+    fn runtime_tool(&self, name: &str) -> Result<RuntimeTool, Problem> {
+        Problem::refuse_set(["tools", name], "a runtime tool", &self.table_keys())?;
+        if self.tier == Tier::Read {
+            return Err(problem(
+                name,
+                "tier",
+                "a runtime needs no gate to run its own reads",
+                "remove the tool, or raise its tier",
+            ));
+        }
+        let invalid = |reason| {
+            problem(
+                name,
+                "input_schema",
+                format!("this is not a JSON Schema: {reason}"),
+                "write it as a TOML table, or as JSON in a string",
+            )
+        };
+        let input_schema = match self.input_schema.clone() {
+            Some(Value::String(text)) => serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?,
+            Some(table) => table,
+            None => json!({"type": "object"}),
+        };
+        InputSchema::compile(input_schema.clone()).map_err(invalid)?;
+        let claim_ttl = Duration::from_secs(self.claim_ttl_seconds.map_or(300, NonZeroU32::get).into());
+        Ok(RuntimeTool { input_schema, intent: self.intent.unwrap_or_default(), claim_ttl })
+    }
+}

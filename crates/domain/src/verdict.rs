@@ -1,0 +1,210 @@
+//! What one person's confirm does to each call of a proposal.
+
+use std::collections::HashSet;
+
+use countersign_types::{Approval, Code, FailedRecord, Result, Status, WriteGate};
+use serde::Serialize;
+use uuid::Uuid;
+
+use crate::action::{Proposal, StoredAction, may_become};
+use crate::approval::Approvers;
+use crate::caller::Person;
+
+/// What the person says yes to.
+#[derive(Debug, Clone)]
+pub enum Selection {
+    Whole,
+    Records(Vec<String>),
+    Calls(Vec<String>),
+}
+
+/// One action's next state. Field names are column names.
+#[derive(Debug, Serialize)]
+pub struct CallVerdict {
+    id: Uuid,
+    status: Status,
+    approvals: Vec<Approval>,
+    failed_records: Vec<FailedRecord>,
+    keeps_receipts: bool,
+    #[serde(skip)]
+    is_declined: bool,
+}
+
+/// Exists only for a person who may approve, and a proposal that is pending.
+#[derive(Debug)]
+pub struct Verdict<'a> {
+    proposal: &'a Proposal,
+    person: &'a Person,
+    calls: Vec<CallVerdict>,
+    is_final: bool,
+}
+
+impl<'a> Verdict<'a> {
+    pub fn new(
+        proposal: &'a Proposal,
+        approvers: &Approvers<'_>,
+        person: &'a Person,
+        selection: &Selection,
+    ) -> Result<Self> {
+        approvers.check_may_approve(person)?;
+        if let Some(action) = proposal.actions().iter().find(|action| !may_become(action.status, Status::Executing)) {
+            return Err(action.invalid_status());
+        }
+        selection.check(proposal)?;
+
+        let features = approvers.rule.as_ref().map(|rule| rule.features.clone()).unwrap_or_default();
+        let with_new_approval = |action: &StoredAction| {
+            let mut approvals = action.approvals.clone();
+            approvals.push(Approval {
+                user_id: person.user_id.clone(),
+                at: proposal.read_at,
+                features: features.clone(),
+                call_declined: selection.declines_call(action),
+                declined_record_ids: selection.declined_records(action),
+            });
+            approvals
+        };
+        let is_final = approvers.are_enough(&with_new_approval(proposal.first()));
+        let calls =
+            proposal.actions().iter().map(|action| CallVerdict::new(action, with_new_approval(action), is_final));
+        Ok(Self { proposal, person, calls: calls.collect(), is_final })
+    }
+
+    /// The person has said the very same before, and others have yet to approve.
+    pub fn adds_nothing(&self) -> bool {
+        let repeats = |call: &CallVerdict| {
+            call.approvals
+                .split_last()
+                .is_some_and(|(new, earlier)| earlier.iter().any(|old| *old == Approval { at: old.at, ..new.clone() }))
+        };
+        !self.is_final && self.calls.iter().all(repeats)
+    }
+
+    /// The calls that nobody has declined, which are the ones to recheck.
+    pub fn approved_calls(&mut self) -> Vec<(&'a StoredAction, &mut CallVerdict)> {
+        self.proposal.actions().iter().zip(&mut self.calls).filter(|(_, call)| !call.is_declined).collect()
+    }
+
+    pub fn first_to_run(&self) -> Option<Uuid> {
+        self.calls.iter().find(|call| call.status == Status::Executing).map(|call| call.id)
+    }
+
+    pub fn proposal(&self) -> &Proposal {
+        self.proposal
+    }
+
+    pub fn person(&self) -> &Person {
+        self.person
+    }
+
+    pub fn calls(&self) -> &[CallVerdict] {
+        &self.calls
+    }
+}
+
+impl CallVerdict {
+    /// Only what all approved runs.
+    fn new(action: &StoredAction, approvals: Vec<Approval>, is_final: bool) -> Self {
+        let is_declined = approvals.iter().any(|approval| approval.call_declined);
+        let status = match (is_final, is_declined) {
+            (false, _) => Status::Pending,
+            (true, false) => Status::Executing,
+            (true, true) => Status::Cancelled,
+        };
+        let mut call =
+            Self { id: action.id(), status, approvals, failed_records: Vec::new(), keeps_receipts: false, is_declined };
+        let declined: Vec<_> = action
+            .staged
+            .records
+            .iter()
+            .map(|record| record.record_id.clone())
+            .filter(|id| call.declines(id))
+            .collect();
+        call.leave_out(
+            declined
+                .into_iter()
+                .map(|id| FailedRecord::new(id, Code::Declined.error("an approver left this record out"))),
+        );
+        call
+    }
+
+    fn declines(&self, record_id: &str) -> bool {
+        self.approvals.iter().any(|approval| approval.declined_record_ids.iter().any(|id| id == record_id))
+    }
+
+    /// Nothing counts as failed until the action runs: a stale record may yet change back.
+    fn leave_out(&mut self, records: impl Iterator<Item = FailedRecord>) {
+        if self.status == Status::Executing {
+            self.failed_records.extend(records);
+        }
+    }
+
+    /// Takes in what the recheck found. It refuses if no record is left, or if the provider can't skip the stale ones.
+    pub fn rechecked(&mut self, action: &StoredAction, mut stale_ids: Vec<String>, keeps_receipts: bool) -> Result<()> {
+        self.keeps_receipts = keeps_receipts;
+        stale_ids.retain(|id| !self.declines(id));
+        let approved = action.staged.records.iter().filter(|record| !self.declines(&record.record_id)).count();
+        if let Some(first) = stale_ids.first()
+            && (stale_ids.len() == approved || !action.staged.skips_records)
+        {
+            return Err(Code::StaleVersion.error(match stale_ids.len() {
+                1 => format!("record {first} changed since the preview"),
+                count => format!("{count} records changed since the preview"),
+            }));
+        }
+        self.leave_out(stale_ids.into_iter().map(FailedRecord::stale));
+        Ok(())
+    }
+}
+
+impl Selection {
+    fn check(&self, proposal: &Proposal) -> Result<()> {
+        let invalid = |problem: String| Err(Code::InvalidRequest.error(problem));
+        let staged = &proposal.first().staged;
+        match self {
+            Self::Whole => Ok(()),
+            Self::Records(ids) => {
+                let known: HashSet<_> = staged.records.iter().map(|record| &record.record_id).collect();
+                match ids.iter().find(|id| !known.contains(id)) {
+                    Some(id) => invalid(format!("recordIds names {id:?}, which is not a record of this action")),
+                    None if ids.is_empty() => invalid("recordIds is empty; to approve nothing, cancel".into()),
+                    None if staged.skips_records || self.declined_records(proposal.first()).is_empty() => Ok(()),
+                    None => invalid("this tool writes all of its records or none".into()),
+                }
+            }
+            Self::Calls(ids) => match ids.iter().find(|id| proposal.call(id).is_none()) {
+                Some(id) => invalid(format!("approvedCallIds names {id:?}, which is not a call of this batch")),
+                None if ids.is_empty() && staged.write_gate == WriteGate::PerWrite => {
+                    invalid("approvedCallIds is empty; to approve nothing, cancel".into())
+                }
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// A confirm addressed to a single action names it.
+    pub fn names(&self, action: &StoredAction) -> bool {
+        match self {
+            Self::Calls(ids) => action.staged.call_id.as_ref().is_some_and(|id| ids.contains(id)),
+            Self::Whole | Self::Records(_) => true,
+        }
+    }
+
+    /// All of a plan runs, so leaving a call unnamed declines it only in a batch.
+    fn declines_call(&self, action: &StoredAction) -> bool {
+        action.staged.write_gate == WriteGate::PerWrite && !self.names(action)
+    }
+
+    fn declined_records(&self, action: &StoredAction) -> Vec<String> {
+        let Self::Records(ids) = self else { return Vec::new() };
+        let chosen: HashSet<_> = ids.iter().collect();
+        action
+            .staged
+            .records
+            .iter()
+            .map(|record| &record.record_id)
+            .filter(|id| !chosen.contains(id))
+            .cloned()
+            .collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! Stored actions as callers see them.
+
+use countersign_types::{
+    Action, Batch, BatchOutcome, Intent, IntentKind, Outcome, Prepared, PreparedBatch, RecordChange, Status, UiPart,
+};
+use serde_json::json;
+use url::Url;
+
+use crate::action::{Proposal, StoredAction};
+use crate::config::{Tool, ToolKind};
+use crate::message;
+
+const PREVIEW_CARD: &str = "mutation-preview-card";
+
+/// An action's headline. The gate words it, so an agent can't dress up a delete.
+pub fn intent(kind: IntentKind, tool: &Tool, records: &[RecordChange]) -> Intent {
+    let label = match (records, &tool.kind) {
+        ([], _) | (_, ToolKind::Runtime(_)) => format!("Run {}", tool.name),
+        ([record], _) if record.label.is_empty() => format!("{kind} a record in {}", record.entity_type),
+        ([record], _) => format!("{kind} “{:.80}” in {}", record.label, record.entity_type),
+        ([first, ..], _) if records.iter().all(|record| record.entity_type == first.entity_type) => {
+            format!("{kind} {} records in {}", records.len(), first.entity_type)
+        }
+        _ => format!("{kind} {} records", records.len()),
+    };
+    Intent { kind, label }
+}
+
+#[derive(Debug, Clone)]
+pub struct Views {
+    public_url: String,
+}
+
+impl Views {
+    pub fn new(public_url: &Url) -> Self {
+        Self { public_url: public_url.as_str().trim_end_matches('/').to_owned() }
+    }
+
+    pub fn action(&self, stored: StoredAction) -> Action {
+        let claimable = stored.is_claimable();
+        let StoredAction { staged, .. } = stored;
+        let only = staged.only_record();
+        Action {
+            id: staged.id,
+            approval_url: match staged.batch_id {
+                Some(batch) => format!("{}/batches/{batch}", self.public_url),
+                None => format!("{}/actions/{}", self.public_url, staged.id),
+            },
+            target_entity_type: staged.records.first().map(|record| record.entity_type.clone()),
+            target_record_id: only.map(|record| record.record_id.clone()),
+            field_diff: only.map(|record| record.field_diff.clone()).unwrap_or_default(),
+            record_version: only.and_then(|record| record.record_version.clone()),
+            tenant_id: staged.requester.tenant_id,
+            organization_id: staged.requester.organization_id,
+            agent_id: staged.requester.agent_id,
+            created_by_user_id: staged.requester.user_id,
+            tool_name: staged.tool_name,
+            conversation_id: staged.conversation_id,
+            call_id: staged.call_id,
+            tier: staged.tier,
+            write_gate: staged.write_gate,
+            queue_mode: staged.queue_mode,
+            intent: staged.intent,
+            input: staged.normalized_input,
+            records: staged.records,
+            side_effects_summary: staged.side_effects_summary,
+            runs_in_runtime: staged.runs_in_runtime,
+            skips_records: staged.skips_records,
+            undoable: staged.undoable,
+            batch_id: staged.batch_id,
+            approved_by_name: staged.approved_by_name,
+            bindings: staged.bindings,
+            approval_rule: staged.approval_rule,
+            origin: staged.origin,
+            repeat_of: staged.repeat_of,
+            repeat: staged.repeat,
+            claimable,
+            status: stored.status,
+            approvals: stored.approvals,
+            superseded_by: stored.superseded_by,
+            cancel_reason: stored.cancel_reason,
+            failed_records: stored.failed_records,
+            execution_result: stored.execution_result,
+            created_at: stored.created_at,
+            expires_at: stored.expires_at,
+            resolved_at: stored.resolved_at,
+            resolved_by_user_id: stored.resolved_by_user_id,
+        }
+    }
+
+    pub fn batch(&self, proposal: Proposal) -> Batch {
+        let first = &proposal.first().staged;
+        let (id, title, write_gate) = (first.batch_id.unwrap_or(first.id), first.batch_title.clone(), first.write_gate);
+        let actions: Vec<_> = proposal.into_actions().into_iter().map(|action| self.action(action)).collect();
+        Batch { id, title, write_gate, approval_url: actions[0].approval_url.clone(), actions }
+    }
+
+    pub fn prepared(&self, stored: StoredAction, collapsed: bool) -> Prepared {
+        let action = self.action(stored);
+        let mut props = json!({
+            "pendingActionId": action.id,
+            "intent": action.intent,
+            "expiresAt": action.expires_at.format(&time::format_description::well_known::Rfc3339).ok(),
+            "sideEffectsSummary": action.side_effects_summary,
+            "approvalUrl": action.approval_url,
+        });
+        match action.records.len() {
+            0 => props["input"] = action.input.clone(),
+            1 => props["fieldDiff"] = json!(action.field_diff),
+            _ => props["records"] = json!(action.records),
+        }
+        let model_message = message::for_staged(&action, collapsed);
+        Prepared {
+            pending_action: action,
+            ui_part: UiPart { component_id: PREVIEW_CARD.into(), props },
+            collapsed,
+            model_message,
+        }
+    }
+
+    pub fn prepared_batch(&self, proposal: Proposal, collapsed: bool) -> PreparedBatch {
+        let batch = self.batch(proposal);
+        let props = json!({"batchId": batch.id, "title": batch.title, "approvalUrl": batch.approval_url});
+        let model_message = message::for_staged_batch(&batch, collapsed);
+        PreparedBatch { batch, ui_part: UiPart { component_id: PREVIEW_CARD.into(), props }, collapsed, model_message }
+    }
+
+    pub fn outcome(&self, stored: StoredAction) -> Outcome {
+        let action = self.action(stored);
+        Outcome {
+            ok: matches!(action.status, Status::Pending | Status::Executing | Status::Confirmed),
+            mutation_result: action.execution_result.clone(),
+            model_message: message::for_action(&action),
+            pending_action: action,
+        }
+    }
+
+    pub fn batch_outcome(&self, proposal: Proposal) -> BatchOutcome {
+        let ok = (proposal.is_pending() || proposal.was_approved()) && !proposal.any(Status::Failed);
+        let batch = self.batch(proposal);
+        BatchOutcome { ok, model_message: message::for_batch(&batch), batch }
+    }
+}

@@ -1,0 +1,31 @@
+//! What callers of Countersign see, in the one shape that the SDK, HTTP and NATS share.
+//!
+//! Structs gain fields over time. Build them with their constructor or with
+//! `..Default::default()`, and match them with `..`.
+
+mod action;
+mod answer;
+mod error;
+mod event;
+mod history;
+pub mod json;
+mod policy;
+mod receipt;
+mod record;
+mod request;
+mod tool;
+
+pub use action::{
+    Action, Approval, ApprovalRule, Batch, Binding, ExecutionResult, Intent, IntentKind, Origin, OriginKind, QueueMode,
+    Repeat, Status,
+};
+pub use answer::{ActionPage, BatchOutcome, Changes, Claim, Identity, Outcome, Prepared, PreparedBatch, UiPart};
+pub use error::{Code, Error, Failure, Result};
+pub use event::{ACTION_STREAM, ActionEvent, DomainEvent};
+pub use history::{HistoryEntry, Step};
+pub use json::JsonText;
+pub use policy::{AgentPolicy, MutationPolicy, PolicyOverride, Tier, WriteGate};
+pub use receipt::Receipt;
+pub use record::{FailedRecord, FieldDiff, Preview, RecordChange, RecordVersion};
+pub use request::{BatchCall, BatchRequest, ListFilter, PrepareRequest, Report};
+pub use tool::{ToolDescription, ToolInfo};
