@@ -1,0 +1,10 @@
+//! NATS: events from the outbox, and the notices that wake whoever waits.
+
+mod bus;
+mod message;
+mod publisher;
+mod relay;
+
+pub use bus::{Bus, Notice, Notices, connect_options};
+pub use publisher::Publisher;
+pub use relay::{Replayed, relay, replay};

@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use async_nats::Error;
+use countersign_store::{ReplayFilter, Store};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Bus, Publisher};
+
+const BATCH: u32 = 128;
+/// For rows that another process committed. NOTIFY would put a global lock on every commit.
+const POLL: Duration = Duration::from_millis(250);
+/// Longer than JetStream's own time-out for an ack.
+const RETRY_AFTER: Duration = Duration::from_secs(6);
+
+/// Carries the outbox to JetStream until `stop`. Any number of processes may do so at once.
+pub async fn relay(store: &Store, bus: &Bus, stop: &CancellationToken) {
+    let Some(client) = bus.client.clone() else { return };
+    let mut publisher = Publisher::new(client);
+    loop {
+        // Read first, so that the last pass comes after the last commit.
+        let is_last_pass = stop.is_cancelled();
+        if bus.connected().is_some() {
+            match pass(store, &mut publisher).await {
+                Ok(published) if published == BATCH as usize => continue,
+                Ok(_) => {}
+                Err(error) => tracing::warn!(%error, "events wait"),
+            }
+        }
+        if is_last_pass {
+            return;
+        }
+        stop.run_until_cancelled(tokio::time::timeout(POLL, bus.outbox_grew.notified())).await;
+    }
+}
+
+async fn pass(store: &Store, publisher: &mut Publisher) -> Result<usize, Error> {
+    publisher.ensure_action_stream().await?;
+    let acked = publisher.publish(store.take_due_events(BATCH, RETRY_AFTER).await?).await;
+    if !acked.is_empty() {
+        store.mark_published(&acked.iter().map(|ack| ack.row_id).collect::<Vec<_>>()).await?;
+    }
+    Ok(acked.len())
+}
+
+#[derive(Debug, Default)]
+pub struct Replayed {
+    pub published: usize,
+    /// Still inside JetStream's duplicate window, so not stored again.
+    pub duplicates: usize,
+    pub failed: usize,
+}
+
+/// Publishes events again from Postgres, with the ids that they had.
+pub async fn replay(store: &Store, publisher: &mut Publisher, filter: &ReplayFilter) -> Result<Replayed, Error> {
+    publisher.ensure_action_stream().await?;
+    let (mut replayed, mut after) = (Replayed::default(), 0);
+    loop {
+        let events = store.events_to_replay(filter, after, BATCH).await?;
+        let Some(last) = events.last() else { return Ok(replayed) };
+        after = last.row_id;
+        let count = events.len();
+        let acked = publisher.publish(events).await;
+        let duplicates = acked.iter().filter(|ack| ack.duplicate).count();
+        replayed.published += acked.len() - duplicates;
+        replayed.duplicates += duplicates;
+        replayed.failed += count - acked.len();
+    }
+}

@@ -1,0 +1,150 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use countersign_domain::action::StoredAction;
+use countersign_domain::caller::Requester;
+use countersign_domain::config::{Config, Tool};
+use countersign_domain::intake::{check_size, json_size};
+use countersign_store::Approved;
+use countersign_types::{Code, Error, Preview, Receipt, RecordChange, RecordVersion, Result};
+use serde_json::Value;
+
+use crate::{Contract, grpc, postgres};
+
+pub(crate) enum Backend<'a> {
+    Table(&'a postgres::Database, Arc<postgres::Table>),
+    Module(&'a grpc::Module),
+    Runtime,
+}
+
+/// A tool, bound to its provider.
+pub struct OpenTool<'a> {
+    pub tool: &'a Tool,
+    pub contract: Arc<Contract>,
+    pub(crate) config: &'a Config,
+    pub(crate) backend: Backend<'a>,
+}
+
+pub struct PreviewRequest<'a> {
+    pub requester: &'a Requester,
+    pub input: &'a Value,
+    pub bound_pointers: &'a [String],
+    /// Earlier calls of a batch run first, so what this one needs may not exist yet.
+    pub follows_other_calls: bool,
+    /// What a runtime says of its own tool.
+    pub sent: Option<&'a Preview>,
+}
+
+/// Why a run has no receipt.
+#[derive(Debug)]
+pub enum RunError {
+    /// This attempt certainly wrote nothing, and another would fare the same.
+    Refused(Error),
+    /// It may or may not have written.
+    Doubt(Error),
+}
+
+fn runtime_only() -> Error {
+    Code::Internal.error("only the agent's runtime can run this tool")
+}
+
+impl OpenTool<'_> {
+    pub fn description(&self) -> &str {
+        self.tool.description.as_deref().unwrap_or(&self.contract.described.description)
+    }
+
+    pub fn runs_in_runtime(&self) -> bool {
+        matches!(self.backend, Backend::Runtime)
+    }
+
+    pub fn is_undoable(&self) -> bool {
+        matches!(&self.backend, Backend::Table(_, table) if table.is_undoable())
+    }
+
+    /// The same for one record whichever tool names it.
+    pub fn identity_of<'r>(&'r self, record: &'r RecordChange) -> [&'r str; 3] {
+        let kind =
+            if let Backend::Table(_, table) = &self.backend { table.qualified_name() } else { &record.entity_type };
+        [&self.tool.provider, kind, &record.record_id]
+    }
+
+    pub async fn read(&self, requester: &Requester, input: &Value) -> Result<Value> {
+        match &self.backend {
+            Backend::Table(database, table) => database.select(table, requester, input).await,
+            Backend::Module(module) => module.read(self.tool, requester, input).await,
+            Backend::Runtime => Err(runtime_only()),
+        }
+    }
+
+    /// It has no records if the tool has no preview.
+    pub async fn preview(&self, request: &PreviewRequest<'_>) -> Result<Preview> {
+        let (preview, blamed) = match (&self.backend, request.sent) {
+            (Backend::Runtime, sent) => (sent.cloned().unwrap_or_default(), Code::InvalidRequest),
+            (_, Some(_)) => {
+                return Err(Code::InvalidRequest.error("only a runtime tool takes a preview from its caller"));
+            }
+            (Backend::Module(module), None) => (module.preview(self.tool, request).await?, Code::ProviderError),
+            (Backend::Table(database, table), None) => {
+                self.config.check_record_count(self.tool, request.input["records"].as_array().map_or(1, Vec::len))?;
+                (database.preview(table, request).await?, Code::Internal)
+            }
+        };
+        check_size("the preview", json_size(&preview), self.config.limits.preview_bytes, "preview_bytes")?;
+        let mut seen = HashSet::new();
+        if let Some(record) = preview.records.iter().find(|record| !seen.insert(&record.record_id)) {
+            return Err(blamed.error(format_args!("the preview lists record {:?} twice", record.record_id)));
+        }
+        Ok(preview)
+    }
+
+    /// The ids of the records that are no longer at these versions. A runtime's records can't be seen from here.
+    pub async fn changed_since(&self, requester: &Requester, expected: &[RecordVersion]) -> Result<Vec<String>> {
+        let ids: Vec<_> = expected.iter().map(|record| record.record_id.clone()).collect();
+        let current = match &self.backend {
+            Backend::Table(database, table) if !ids.is_empty() => database.versions(table, requester, &ids).await?,
+            Backend::Module(module) if !ids.is_empty() => module.versions(self.tool, requester, ids).await?,
+            _ => return Ok(Vec::new()),
+        };
+        let changed = expected.iter().zip(current).filter(|(record, version)| record.version != *version);
+        Ok(changed.map(|(record, _)| record.record_id.clone()).collect())
+    }
+
+    /// The input that puts the given records of a confirmed action back as they were.
+    pub fn inverse(&self, action: &StoredAction, record_ids: &HashSet<&str>) -> Result<Value> {
+        match &self.backend {
+            Backend::Table(_, table) if table.is_undoable() => table
+                .inverse(action.staged.records.iter().filter(|record| record_ids.contains(record.record_id.as_str()))),
+            _ => Err(Code::NotUndoable.error("only a table update can be undone")),
+        }
+    }
+
+    /// Does the write. There is no other way to, and no way without the store's proof of approval:
+    ///
+    /// ```compile_fail,E0308
+    /// async fn skip_the_person(tool: countersign_providers::OpenTool<'_>, input: serde_json::Value) {
+    ///     let _ = tool.execute(input).await;
+    /// }
+    /// ```
+    ///
+    /// Nor does one proof serve twice:
+    ///
+    /// ```compile_fail,E0382
+    /// async fn twice(tool: countersign_providers::OpenTool<'_>, approved: countersign_store::Approved) {
+    ///     let _ = tool.execute(approved).await;
+    ///     let _ = tool.execute(approved).await;
+    /// }
+    /// ```
+    ///
+    /// ```
+    /// async fn once(tool: countersign_providers::OpenTool<'_>, approved: countersign_store::Approved) {
+    ///     let _ = tool.execute(approved).await;
+    /// }
+    /// ```
+    pub async fn execute(&self, approved: Approved) -> Result<Receipt, RunError> {
+        match &self.backend {
+            Backend::Table(database, table) => database.execute(table, approved).await,
+            Backend::Module(module) => module.execute(self.tool, approved).await,
+            Backend::Runtime => Err(RunError::Refused(runtime_only())),
+        }
+    }
+}

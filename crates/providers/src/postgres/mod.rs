@@ -1,0 +1,233 @@
+//! Tables as tools, with no code.
+//!
+//! Values cross into Postgres as JSON, through `json_to_record`, and come back through
+//! [`Column::shown`](column::Column::shown). So each column's own input function does the parsing
+//! and rounding, and a diff shows what will be stored. Names in SQL come from the catalog, quoted by Postgres.
+
+mod catalog;
+mod column;
+mod input;
+mod input_schema;
+mod links;
+mod preview;
+mod rows;
+mod select;
+mod table;
+mod write;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use countersign_domain::caller::Requester;
+use countersign_domain::config::{Config, Problem, Tool, ToolKind};
+use countersign_receipts as receipts;
+use countersign_store::Approved;
+use countersign_types::{Code, Error, Failure, Preview, Receipt, Result};
+use serde_json::Value;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{AssertSqlSafe, PgPool, PgTransaction};
+pub use table::Table;
+use uuid::Uuid;
+
+use crate::{PreviewRequest, Privilege, RunError};
+
+/// Pinned for each transaction, so that no role's or database's setting changes a version or a diff.
+const FORMATS: &str = "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = 'postgres'; \
+                       SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex'";
+
+/// A refusal, or a failure of the database that [`Database`] has yet to put into words.
+enum Fault {
+    Refused(Error),
+    Sql(sqlx::Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl From<sqlx::Error> for Fault {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+type Fallible<T> = Result<T, Fault>;
+
+pub struct Database {
+    name: String,
+    pool: PgPool,
+    privilege: Privilege,
+    timeout: Duration,
+    begin_read: Arc<str>,
+    begin_write: Arc<str>,
+    tables: Mutex<HashMap<String, Arc<Table>>>,
+}
+
+impl Database {
+    pub fn new(
+        name: &str,
+        options: PgConnectOptions,
+        privilege: Privilege,
+        timeout: Duration,
+        lease: Duration,
+    ) -> Self {
+        // A replica that stalls mid-transaction loses its locks when it loses its lease.
+        let settings = format!(
+            "{FORMATS}; SET LOCAL statement_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
+            timeout.as_millis(),
+            lease.as_millis()
+        );
+        let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(timeout.min(Duration::from_secs(5)));
+        Self {
+            name: name.into(),
+            pool: pool.connect_lazy_with(options),
+            privilege,
+            timeout,
+            begin_read: format!("BEGIN READ ONLY; {settings}").into(),
+            // Immediate constraints fail the record that broke them, not the commit.
+            begin_write: format!("BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; SET CONSTRAINTS ALL IMMEDIATE")
+                .into(),
+            tables: Mutex::default(),
+        }
+    }
+
+    /// The tool's table, read from the catalog again whenever its definition has changed.
+    pub async fn table(&self, tool: &Tool, config: &Config) -> Result<Arc<Table>> {
+        let known = self.known_tables().get(&tool.name).cloned();
+        if let Some(table) = known
+            && self
+                .in_time(async { Ok(catalog::signature(&mut *self.pool.acquire().await?, &table.watched).await?) })
+                .await?
+                == table.signature
+        {
+            return Ok(table);
+        }
+        let table = Arc::new(self.load(tool, config).await?.map_err(|problems| {
+            let causes: Vec<_> = problems.iter().map(|problem| problem.message.as_str()).collect();
+            Code::SchemaDrift.error(format_args!("tool {:?} doesn't fit its table: {}", tool.name, causes.join("; ")))
+        })?);
+        if self.privilege == Privilege::Write && tool.writes() {
+            self.require_receipts().await?;
+        }
+        self.known_tables().insert(tool.name.clone(), table.clone());
+        Ok(table)
+    }
+
+    fn known_tables(&self) -> MutexGuard<'_, HashMap<String, Arc<Table>>> {
+        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn load(&self, tool: &Tool, config: &Config) -> Result<Result<Table, Vec<Problem>>> {
+        let ToolKind::Table(spec) = &tool.kind else { return Err(Code::Internal.error("the tool has no table")) };
+        self.in_time(async { Table::load(&mut *self.reading().await?, tool, spec, config).await }).await
+    }
+
+    async fn require_receipts(&self) -> Result<()> {
+        if self.in_time(async { Ok(receipts::is_installed(&mut *self.pool.acquire().await?).await?) }).await? {
+            return Ok(());
+        }
+        Err(Code::ProviderError
+            .error(format_args!("database {:?} has no receipts table; run `countersign migrate`", self.name)))
+    }
+
+    pub async fn install_receipts(&self) -> Result<()> {
+        self.in_time(async { Ok(receipts::install(&self.pool).await?) }).await
+    }
+
+    pub async fn select(&self, table: &Table, requester: &Requester, input: &Value) -> Result<Value> {
+        self.in_time(async { select::page(&mut *self.reading().await?, &table.scoped(requester), input).await }).await
+    }
+
+    pub async fn preview(&self, table: &Table, request: &PreviewRequest<'_>) -> Result<Preview> {
+        self.in_time(async {
+            preview::preview(&mut *self.reading().await?, &table.scoped(request.requester), request).await
+        })
+        .await
+    }
+
+    pub async fn versions(
+        &self,
+        table: &Table,
+        requester: &Requester,
+        record_ids: &[String],
+    ) -> Result<Vec<Option<String>>> {
+        self.in_time(async {
+            let keys: Vec<_> = record_ids.iter().map(|id| table.key_of(id)).collect();
+            let rows = table.scoped(requester).fetch(&mut *self.reading().await?, &keys, rows::Lock::None).await?;
+            Ok(rows.into_iter().map(|row| row.map(|row| row.version)).collect())
+        })
+        .await
+    }
+
+    pub async fn execute(&self, table: &Table, approved: Approved) -> Result<Receipt, RunError> {
+        let written = self.in_time(async {
+            let mut transaction = self.writing().await?;
+            if let Some(earlier) = receipts::reserve(&mut transaction, approved.action_id()).await? {
+                return Ok(earlier);
+            }
+            let receipt =
+                write::write(&mut transaction, &table.scoped(approved.requester()), approved.records()).await?;
+            receipts::record(&mut transaction, approved.action_id(), &receipt).await?;
+            // Whatever a failed commit says, only the receipt can tell whether it took effect.
+            transaction.commit().await.map_err(|error| self.unavailable(error))?;
+            Ok(receipt)
+        });
+        written
+            .await
+            .map_err(|error| if error.code.is_transient() { RunError::Doubt(error) } else { RunError::Refused(error) })
+    }
+
+    pub async fn settle(&self, action_id: Uuid, tombstone: Failure) -> Result<Receipt> {
+        self.in_time(async {
+            let mut transaction = self.writing().await?;
+            let receipt = receipts::settle(&mut transaction, action_id, tombstone).await?;
+            transaction.commit().await?;
+            Ok(receipt)
+        })
+        .await
+    }
+
+    async fn reading(&self) -> sqlx::Result<PgTransaction<'static>> {
+        self.pool.begin_with(AssertSqlSafe(self.begin_read.clone())).await
+    }
+
+    async fn writing(&self) -> sqlx::Result<PgTransaction<'static>> {
+        self.pool.begin_with(AssertSqlSafe(self.begin_write.clone())).await
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Fallible<T>>) -> Result<T> {
+        match tokio::time::timeout(self.timeout, work).await {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err(Fault::Refused(error))) => Err(error),
+            Ok(Err(Fault::Sql(sqlx::Error::PoolTimedOut))) => {
+                Err(self.unavailable("it is down, or all connections to it are busy"))
+            }
+            Ok(Err(Fault::Sql(error))) if receipts::is_transient(&error) => Err(self.unavailable(cause(&error))),
+            Ok(Err(Fault::Sql(error))) => {
+                // The cause may be a change that the signature doesn't cover.
+                self.known_tables().clear();
+                Err(Code::ProviderError.error(format_args!("database {:?} refused: {}", self.name, cause(&error))))
+            }
+            Err(_) => Err(self.unavailable(format_args!("no answer within {} s", self.timeout.as_secs()))),
+        }
+    }
+
+    fn unavailable(&self, cause: impl std::fmt::Display) -> Error {
+        Code::ProviderUnavailable.error(format_args!("database {:?} is unavailable: {cause}", self.name))
+    }
+}
+
+/// Postgres's message without its detail, which can quote columns that the caller may not see.
+fn cause(error: &sqlx::Error) -> String {
+    error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned())
+}
+
+/// Whether a value was at fault: bad syntax, out of range, or against its domain.
+fn is_bad_value(error: &sqlx::Error) -> bool {
+    // Some input functions, such as tsquery's and regclass's, report a bad value as a syntax error.
+    receipts::sql_state(error)
+        .is_some_and(|state| ["22", "23", "42601", "54000"].iter().any(|class| state.starts_with(class)))
+}

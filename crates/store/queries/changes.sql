@@ -1,0 +1,14 @@
+-- The actions with history that this statement's snapshot sees, and the cursor's ($6) did not.
+-- The upper bound leaves out rows restored from another cluster, whose transaction ids mean nothing here.
+SELECT pg_current_snapshot()::text AS "cursor!", ARRAY(
+    SELECT DISTINCT a.id
+    FROM ai_action_history h
+    JOIN ai_pending_actions a ON a.id = h.action_id
+    WHERE h.tenant_id = $1
+      AND h.xid >= pg_snapshot_xmin($6::text::pg_snapshot)
+      AND h.xid < pg_snapshot_xmax(pg_current_snapshot())
+      AND NOT pg_visible_in_snapshot(h.xid, $6::text::pg_snapshot)
+      AND ($2::text IS NULL OR a.organization_id = $2)
+      AND ($5 OR a.created_by_user_id = $3 OR a.approval_rule -> 'features' <@ $4::jsonb)
+    LIMIT $7
+) AS "action_ids!"

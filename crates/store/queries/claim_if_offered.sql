@@ -1,0 +1,10 @@
+WITH claimed AS (
+    UPDATE ai_pending_actions
+    SET claim_id = $2, attempts = 1, lease_token = $3,
+        lease_expires_at = clock_timestamp() + make_interval(secs => $4),
+        deadline_at = clock_timestamp() + make_interval(secs => $5)
+    WHERE id = $1 AND offered AND lease_token IS NULL AND lease_expires_at > clock_timestamp()
+    RETURNING id, tenant_id
+)
+INSERT INTO ai_action_history (action_id, tenant_id, step, reason, detail)
+SELECT id, tenant_id, 'started', 'claimed by the runtime', $6::text::json FROM claimed

@@ -1,0 +1,23 @@
+-- Three ways to see an action, each with an index of its own: as its requester, as an approver, as an auditor.
+WITH candidates AS NOT MATERIALIZED (
+    SELECT * FROM ai_pending_actions
+    WHERE tenant_id = $1
+      AND ($2::text IS NULL OR organization_id = $2)
+      AND (NOT $3 OR organization_id IS NULL)
+      AND ($7::text IS NULL OR status = $7)
+      AND (NOT $8 OR status <> 'pending')
+      AND ($9::text IS NULL OR agent_id = $9)
+      AND ($10::text IS NULL OR tool_name = $10)
+      AND ($11::text IS NULL OR conversation_id = $11)
+      AND ($12::uuid IS NULL OR id < $12)
+), page AS (
+    (SELECT id FROM candidates WHERE NOT $6 AND created_by_user_id = $4 ORDER BY id DESC LIMIT $13)
+    UNION
+    (SELECT id FROM candidates
+     WHERE NOT $6 AND $5::jsonb <> '[]' AND approval_rule IS NOT NULL AND approval_rule -> 'features' <@ $5
+     ORDER BY id DESC LIMIT $13)
+    UNION
+    (SELECT id FROM candidates WHERE $6 ORDER BY id DESC LIMIT $13)
+    ORDER BY id DESC LIMIT $13
+)
+SELECT (SELECT to_json(a)::text FROM ai_pending_actions a WHERE a.id = page.id) AS "action!" FROM page ORDER BY id DESC

@@ -1,0 +1,11 @@
+-- Postpones the rows as it takes them. A relay that dies, or a row that NATS refuses, then holds up nothing else.
+WITH due AS MATERIALIZED (
+    SELECT id FROM ai_action_outbox
+    WHERE published_at IS NULL AND next_attempt_at <= now()
+    ORDER BY next_attempt_at, id LIMIT $1
+    FOR UPDATE SKIP LOCKED
+)
+UPDATE ai_action_outbox
+SET attempts = attempts + 1, next_attempt_at = now() + make_interval(secs => $2::float8 * least(attempts + 1, 12))
+WHERE id = ANY (ARRAY(SELECT id FROM due))
+RETURNING id

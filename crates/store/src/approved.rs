@@ -1,0 +1,75 @@
+use std::collections::HashSet;
+
+use countersign_domain::action::StoredAction;
+use countersign_domain::bindings;
+use countersign_domain::caller::Requester;
+use countersign_types::RecordChange;
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+/// Proof that a person approved a write, and that the store has committed its start.
+///
+/// Running a provider consumes one. Only this crate makes one, and it can't be cloned:
+///
+/// ```compile_fail,E0624
+/// fn forge(action: &countersign_domain::action::StoredAction) -> countersign_store::Approved {
+///     countersign_store::Approved::new(action, &Default::default())
+/// }
+/// ```
+///
+/// ```compile_fail,E0599
+/// fn copy(approved: countersign_store::Approved) {
+///     let _ = approved.clone();
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Approved {
+    action_id: Uuid,
+    requester: Requester,
+    approved_by: Vec<String>,
+    input: Value,
+    records: Vec<RecordChange>,
+}
+
+impl Approved {
+    pub(crate) fn new(action: &StoredAction, bound_values: &Map<String, Value>) -> Self {
+        let mut input = action.staged.normalized_input.clone();
+        bindings::fill(&mut input, bound_values);
+
+        let left_out: HashSet<_> = action.failed_records.iter().map(|record| &record.record_id).collect();
+        let mut records: Vec<_> =
+            action.staged.records.iter().filter(|record| !left_out.contains(&record.record_id)).cloned().collect();
+        for diff in records.iter_mut().flat_map(|record| &mut record.field_diff) {
+            if let Some(value) = diff.bound_at.as_ref().and_then(|pointer| input.pointer(pointer)) {
+                diff.after = value.clone();
+            }
+        }
+
+        let mut approved_by: Vec<_> = action.approvals.iter().map(|approval| approval.user_id.clone()).collect();
+        approved_by.sort();
+        approved_by.dedup();
+        Self { action_id: action.id(), requester: action.staged.requester.clone(), approved_by, input, records }
+    }
+
+    pub fn action_id(&self) -> Uuid {
+        self.action_id
+    }
+
+    pub fn requester(&self) -> &Requester {
+        &self.requester
+    }
+
+    pub fn approved_by(&self) -> &[String] {
+        &self.approved_by
+    }
+
+    /// With its bindings filled in.
+    pub fn input(&self) -> &Value {
+        &self.input
+    }
+
+    /// Those that were shown, less the stale and the declined.
+    pub fn records(&self) -> &[RecordChange] {
+        &self.records
+    }
+}

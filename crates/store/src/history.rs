@@ -1,0 +1,34 @@
+use countersign_types::{HistoryEntry, Result, Step};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::{Store, failed};
+
+impl Store {
+    /// Oldest first.
+    pub async fn history(&self, action_id: Uuid) -> Result<Vec<HistoryEntry>> {
+        let query = sqlx::query_file!("queries/history.sql", action_id).map(|row| HistoryEntry {
+            at: row.at,
+            step: row.step,
+            user_id: row.user_id,
+            reason: row.reason,
+            detail: row.detail.unwrap_or_default(),
+        });
+        query.fetch_all(&self.pool).await.map_err(failed)
+    }
+
+    /// For steps that change no state. A transition writes its own step in the same statement.
+    pub async fn note(
+        &self,
+        action_ids: &[Uuid],
+        step: Step,
+        user_id: Option<&str>,
+        reason: &str,
+        detail: Option<Value>,
+    ) -> Result<()> {
+        let detail = detail.map(|detail| detail.to_string());
+        let query =
+            sqlx::query_file!("queries/append_history.sql", action_ids, step.to_string(), user_id, reason, detail);
+        query.execute(&self.pool).await.map(drop).map_err(failed)
+    }
+}

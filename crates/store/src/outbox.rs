@@ -1,0 +1,100 @@
+use std::time::Duration;
+
+use countersign_types::{ActionEvent, DomainEvent, ExecutionResult, FailedRecord, Result, Status};
+use sqlx::types::Json;
+use time::OffsetDateTime;
+use uuid::Uuid;
+
+use crate::{Store, failed};
+
+pub struct OutboxEvent {
+    pub row_id: i64,
+    pub event_id: Uuid,
+    pub traceparent: Option<String>,
+    pub payload: Payload,
+}
+
+pub enum Payload {
+    Action(Box<ActionEvent>),
+    Domain { event: DomainEvent, action_id: Uuid, tenant_id: String, organization_id: Option<String> },
+}
+
+#[derive(Debug, Default)]
+pub struct ReplayFilter {
+    pub since: Option<OffsetDateTime>,
+    pub tenant_id: Option<String>,
+    pub action_id: Option<Uuid>,
+}
+
+impl Store {
+    /// Takes unpublished events. Any that isn't marked comes due again after `retry_after`, longer each time.
+    pub async fn take_due_events(&self, limit: u32, retry_after: Duration) -> Result<Vec<OutboxEvent>> {
+        let query =
+            sqlx::query_file_scalar!("queries/take_due_events.sql", i64::from(limit), retry_after.as_secs_f64());
+        self.events(&query.fetch_all(&self.pool).await.map_err(failed)?).await
+    }
+
+    pub async fn events_to_replay(
+        &self,
+        filter: &ReplayFilter,
+        after_row_id: i64,
+        limit: u32,
+    ) -> Result<Vec<OutboxEvent>> {
+        let query = sqlx::query_file_scalar!(
+            "queries/events_to_replay.sql",
+            after_row_id,
+            filter.since,
+            filter.tenant_id,
+            filter.action_id,
+            i64::from(limit)
+        );
+        self.events(&query.fetch_all(&self.pool).await.map_err(failed)?).await
+    }
+
+    pub async fn mark_published(&self, row_ids: &[i64]) -> Result<()> {
+        sqlx::query_file!("queries/mark_published.sql", row_ids).execute(&self.pool).await.map(drop).map_err(failed)
+    }
+
+    async fn events(&self, row_ids: &[i64]) -> Result<Vec<OutboxEvent>> {
+        if row_ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let query = sqlx::query_file!("queries/events.sql", row_ids).map(|row| {
+            let Json(status) = row.status;
+            let expired = status == Status::Expired;
+            let payload = match row.domain_event {
+                Some(Json(event)) => Payload::Domain {
+                    event,
+                    action_id: row.action_id,
+                    tenant_id: row.tenant_id,
+                    organization_id: row.organization_id,
+                },
+                None => Payload::Action(Box::new(ActionEvent {
+                    event_id: row.event_id,
+                    category: "system".into(),
+                    entity: "ai_pending_action".into(),
+                    pending_action_id: row.action_id,
+                    agent_id: row.agent_id,
+                    tool_name: row.tool_name,
+                    status,
+                    tenant_id: row.tenant_id,
+                    organization_id: row.organization_id,
+                    user_id: row.created_by_user_id,
+                    conversation_id: row.conversation_id,
+                    resolved_by_user_id: row.resolved_by_user_id,
+                    resolved_at: row.resolved_at,
+                    execution_result: row.execution_result.map(|Json(result)| result),
+                    failed_records: row.failed_records.map(|Json(records)| records).unwrap_or_default(),
+                    batch_id: row.batch_id,
+                    reason: row.cancel_reason,
+                    superseded_by: row.superseded_by,
+                    expires_at: expired.then_some(row.expires_at),
+                    expired_at: expired.then_some(row.resolved_at),
+                    truncated_fields: Vec::new(),
+                })),
+            };
+            OutboxEvent { row_id: row.id, event_id: row.event_id, traceparent: row.traceparent, payload }
+        });
+        query.fetch_all(&self.pool).await.map_err(failed)
+    }
+}

@@ -1,0 +1,139 @@
+use std::time::Duration;
+
+use countersign_domain::action::{Proposal, ProposalId, Staged, StoredAction};
+use countersign_domain::caller::Requester;
+use countersign_types::{Code, FieldDiff, Result};
+use serde::Serialize;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use crate::{ActionRow, Store, failed, json_text, proposal};
+
+/// The action that a call id was seen with.
+pub struct Earlier {
+    pub call_key: String,
+    pub idempotency_key: String,
+    pub proposal_id: ProposalId,
+}
+
+pub struct Staging<'a> {
+    pub requester: &'a Requester,
+    pub actions: &'a [Staged],
+    /// One for each action, or none.
+    pub call_keys: &'a [String],
+    pub ttl: Duration,
+    pub max_pending: u32,
+    pub superseded: Option<Superseded<'a>>,
+    pub traceparent: Option<String>,
+}
+
+/// Pending actions that end in the transaction that stages their successor.
+pub struct Superseded<'a> {
+    pub ids: Vec<Uuid>,
+    pub by_user_id: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct NewRow<'a> {
+    #[serde(flatten)]
+    staged: &'a Staged,
+    target_entity_type: Option<&'a str>,
+    target_record_id: Option<&'a str>,
+    field_diff: &'a [FieldDiff],
+    record_version: Option<&'a str>,
+}
+
+impl<'a> NewRow<'a> {
+    fn new(staged: &'a Staged) -> Self {
+        let only = staged.only_record();
+        Self {
+            staged,
+            target_entity_type: staged.records.first().map(|record| record.entity_type.as_str()),
+            target_record_id: only.map(|record| record.record_id.as_str()),
+            field_diff: only.map_or(&[], |record| &record.field_diff),
+            record_version: only.and_then(|record| record.record_version.as_deref()),
+        }
+    }
+}
+
+fn proposal_id(id: Uuid, batch_id: Option<Uuid>) -> ProposalId {
+    batch_id.map_or(ProposalId::Action(id), ProposalId::Batch)
+}
+
+fn lost_a_race(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| error.is_unique_violation())
+}
+
+impl Store {
+    pub async fn find_by_calls(&self, call_keys: &[String]) -> Result<Vec<Earlier>> {
+        let query = sqlx::query_file!("queries/find_by_calls.sql", call_keys).map(|row| Earlier {
+            call_key: row.call_key,
+            idempotency_key: row.idempotency_key,
+            proposal_id: proposal_id(row.id, row.batch_id),
+        });
+        query.fetch_all(&self.pool).await.map_err(failed)
+    }
+
+    /// The newest proposal that holds an action with this key.
+    pub async fn find_latest(&self, tenant_id: &str, idempotency_key: &str) -> Result<Option<Proposal>> {
+        let query = sqlx::query_file!("queries/find_latest.sql", idempotency_key);
+        match query.fetch_optional(&self.pool).await.map_err(failed)? {
+            Some(row) => self.load(tenant_id, proposal_id(row.id, row.batch_id)).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Ties call ids to the actions that they collapsed onto. False if another prepare took one of them first.
+    pub async fn remember_calls(&self, call_keys: &[String], action_ids: &[Uuid]) -> Result<bool> {
+        match sqlx::query_file!("queries/insert_calls.sql", call_keys, action_ids).execute(&self.pool).await {
+            Ok(_) => Ok(true),
+            Err(error) if lost_a_race(&error) => Ok(false),
+            Err(error) => Err(failed(error)),
+        }
+    }
+
+    /// None if another request got there first, in which case nothing has changed.
+    pub async fn stage(&self, staging: &Staging<'_>) -> Result<Option<Proposal>> {
+        let Some(superseded) = &staging.superseded else {
+            return insert(&mut *self.pool.acquire().await.map_err(failed)?, staging).await;
+        };
+        let successor = staging.actions.first().map(|first| first.batch_id.unwrap_or(first.id));
+        let mut transaction = self.pool.begin().await.map_err(failed)?;
+        if !crate::decide::supersede(&mut transaction, superseded, successor).await? {
+            return Ok(None);
+        }
+        let staged = insert(&mut transaction, staging).await?;
+        if staged.is_some() {
+            transaction.commit().await.map_err(failed)?;
+        }
+        Ok(staged)
+    }
+}
+
+async fn insert(connection: &mut PgConnection, staging: &Staging<'_>) -> Result<Option<Proposal>> {
+    let rows: Vec<_> = staging.actions.iter().map(NewRow::new).collect();
+    let called: Vec<_> = staging.actions.iter().map(|action| action.id).take(staging.call_keys.len()).collect();
+    let query = sqlx::query_file_as!(
+        ActionRow,
+        "queries/stage_if_room.sql",
+        json_text(&rows),
+        staging.ttl.as_secs_f64(),
+        staging.traceparent,
+        i64::from(staging.max_pending),
+        staging.requester.tenant_id,
+        staging.requester.user_id,
+        staging.requester.agent_id,
+        staging.call_keys,
+        &called,
+    );
+    match query.fetch_all(connection).await {
+        Ok(rows) => proposal(rows).map(Some).ok_or_else(|| {
+            let limit = staging.max_pending;
+            Code::TooManyPending
+                .error(format_args!("limits.pending_actions allows {limit} pending actions for one user and agent"))
+        }),
+        Err(error) if lost_a_race(&error) => Ok(None),
+        Err(error) => Err(failed(error)),
+    }
+}
