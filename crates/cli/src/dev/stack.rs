@@ -1,0 +1,226 @@
+//! The processes that `dev` runs.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use countersign_domain::config::{Config, Provider};
+use countersign_local::{Durability, Nats, Postgres, Process, free_port, is_free};
+use countersign_providers::Privilege;
+use countersign_store::Store;
+use sqlx::{Connection, PgConnection};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
+
+use super::state_dir::{Endpoints, StateDir};
+use crate::render;
+use crate::serve::{Service, authenticator};
+use crate::settings::{Loaded, variable};
+
+pub struct Stack {
+    pub dir: StateDir,
+    pub loaded: Loaded,
+    pub endpoints: Endpoints,
+    /// In the order that they started, and the reverse of how they stop.
+    processes: Vec<(String, Process)>,
+    _lock: File,
+}
+
+type Variables = Vec<(String, String)>;
+
+impl Stack {
+    /// Without a configuration it runs the sample shop.
+    pub async fn start(dir: &Path, config: Option<&Path>, port: u16) -> Result<Self> {
+        let given = config.map(Loaded::read).transpose()?;
+        let (dir, lock) = StateDir::occupy(dir)?;
+        let config_file = config.map_or_else(|| sample_config(&dir), |path| Ok(path.canonicalize()?))?;
+        let loaded = given.map_or_else(|| Loaded::read(&config_file), Ok)?;
+        authenticator(&loaded, Some(&dir))?;
+
+        let postgres = Postgres::start(dir.path(), || dir.port_of("postgres"), Durability::Durable).await?;
+        if let Ok(elsewhere) = dir.path().join("postgres").read_link() {
+            render::note(format_args!(
+                "Postgres's user can't reach {}, so its data is in {}.",
+                dir.path().display(),
+                elsewhere.display()
+            ));
+        }
+        let nats = match Nats::find() {
+            Some(program) => Some(Nats::start(&program, dir.path(), dir.port_of("nats")?).await?),
+            None => {
+                render::note(format_args!(
+                    "nats-server is not installed, so events wait in Postgres. Install it with {}.",
+                    Nats::INSTALL
+                ));
+                None
+            }
+        };
+        let port = if port == 0 { free_port()? } else { port };
+        let url = format!("http://127.0.0.1:{port}");
+        let endpoints = Endpoints {
+            http_url: url.clone(),
+            grpc_url: url,
+            database_url: postgres.url,
+            nats_url: nats.as_ref().map(|nats| nats.url.clone()),
+        };
+        let servers = [("Postgres".to_owned(), postgres.process)]
+            .into_iter()
+            .chain(nats.map(|nats| ("nats-server".to_owned(), nats.process)));
+        let mut stack = Self { dir, loaded, endpoints, processes: servers.collect(), _lock: lock };
+
+        match stack.start_services(&config_file, port, config.is_none()).await {
+            Ok(()) => Ok(stack),
+            Err(error) => {
+                stack.stop().await;
+                Err(error)
+            }
+        }
+    }
+
+    async fn start_services(&mut self, config_file: &Path, port: u16, is_sample: bool) -> Result<()> {
+        ensure!(is_free(port), "port {port} is in use; choose another with --port");
+        let mut variables = self.variables(config_file, is_sample);
+        self.prepare_databases(&variables, is_sample).await?;
+
+        let services = [
+            (Service::Prepare, free_port()?),
+            (Service::Execution, free_port()?),
+            (Service::Sweeper, free_port()?),
+            (Service::Gateway, port),
+        ];
+        let url_of = |port| format!("http://127.0.0.1:{port}");
+        let upstreams = services
+            .map(|(service, port)| (format!("COUNTERSIGN_{}_URL", service.to_string().to_uppercase()), url_of(port)));
+        let first = self.processes.len();
+        for (service, port) in services {
+            let mut command = Process::command(std::env::current_exe()?);
+            command.args([
+                "serve",
+                &service.to_string(),
+                "--listen",
+                &format!("127.0.0.1:{port}"),
+                "--public-url",
+                &self.endpoints.http_url,
+            ]);
+            command
+                .arg("--dev-dir")
+                .arg(self.dir.path())
+                .env_remove("COUNTERSIGN_NATS_URL")
+                .envs(variables.clone())
+                .envs(upstreams.clone());
+            for name in withheld(&self.loaded.config, service) {
+                command.env_remove(name);
+            }
+            self.processes
+                .push((service.to_string(), Process::spawn(command, &self.dir.path().join(format!("{service}.log")))?));
+        }
+        for ((name, process), (_, port)) in self.processes[first..].iter_mut().zip(services) {
+            process.ready(name, || is_serving(url_of(port))).await?;
+        }
+        variables.push(("COUNTERSIGN_URL".into(), self.endpoints.grpc_url.clone()));
+        self.dir.publish_endpoints(&self.endpoints, &variables)
+    }
+
+    /// What the services need beyond this process's own environment.
+    fn variables(&self, config_file: &Path, is_sample: bool) -> Variables {
+        let Endpoints { database_url, nats_url, .. } = &self.endpoints;
+        let mut variables = vec![
+            ("COUNTERSIGN_CONFIG".into(), config_file.display().to_string()),
+            ("COUNTERSIGN_DATABASE_URL".into(), database_url.clone()),
+        ];
+        variables.extend(nats_url.clone().map(|url| ("COUNTERSIGN_NATS_URL".into(), url)));
+        for (name, provider) in &self.loaded.config.providers {
+            if let Provider::Postgres { url_env, .. } = provider
+                && (is_sample || variable(url_env).is_none())
+            {
+                if !is_sample {
+                    render::note(format_args!("{url_env} is not set, so provider {name:?} uses dev's own database."));
+                }
+                variables.push((url_env.clone(), database_url.clone()));
+            }
+        }
+        variables
+    }
+
+    /// A target that isn't ready is only a warning: its tables may be created, or its module started, later.
+    async fn prepare_databases(&self, variables: &Variables, is_sample: bool) -> Result<()> {
+        Store::new(self.endpoints.database_url.parse()?)
+            .migrate()
+            .await
+            .context("can't migrate the gate's database")?;
+        if is_sample {
+            let mut db = PgConnection::connect(&self.endpoints.database_url).await?;
+            if sqlx::query_scalar("SELECT to_regclass('products') IS NULL").fetch_one(&mut db).await? {
+                sqlx::raw_sql(include_str!("../../demo/shop.sql")).execute(&mut db).await?;
+            }
+        }
+        let own = |name: &str| variables.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone());
+        let providers = self.loaded.providers(Privilege::Write, |name| own(name).or_else(|| variable(name)))?;
+        if let Err(error) = providers.install_receipts().await {
+            render::warning(format_args!("{}\n  fix: when it is up, run `countersign migrate`", error.message));
+        }
+        for problem in providers.check().await {
+            render::warning(self.loaded.source.render(&problem));
+        }
+        Ok(())
+    }
+
+    /// Restarts whatever exits. It returns only when something won't stay up.
+    pub async fn supervise(&mut self) -> Result<()> {
+        let mut restarts = vec![Vec::<Instant>::new(); self.processes.len()];
+        loop {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+            for ((name, process), restarts) in self.processes.iter_mut().zip(&mut restarts) {
+                if !process.has_exited() {
+                    continue;
+                }
+                restarts.retain(|at| at.elapsed() < Duration::from_secs(10));
+                if restarts.len() >= 10 {
+                    bail!("{name} keeps exiting. {}", process.log_tail());
+                }
+                render::warning(format_args!("{name} exited, and is being restarted."));
+                restarts.push(Instant::now());
+                process.respawn()?;
+            }
+        }
+    }
+
+    pub async fn stop(&mut self) {
+        self.dir.withdraw_endpoints();
+        for (_, process) in self.processes.iter_mut().rev() {
+            process.stop().await;
+        }
+    }
+}
+
+fn sample_config(dir: &StateDir) -> Result<PathBuf> {
+    let path = dir.path().join("sample.toml");
+    std::fs::write(&path, include_str!("../../demo/countersign.toml"))?;
+    Ok(path)
+}
+
+/// The credentials that a service has no business holding.
+fn withheld(config: &Config, service: Service) -> Vec<&str> {
+    let credentials = config.providers.values().filter_map(|provider| match provider {
+        Provider::Postgres { url_env: write, read_url_env: read, .. }
+        | Provider::Grpc { secret_env: write, read_secret_env: read, .. } => Some((write, read)),
+        Provider::Runtime => None,
+    });
+    let of_providers = credentials.flat_map(|(write, read)| match service {
+        Service::Execution => Vec::new(),
+        Service::Prepare if read.as_ref().is_some_and(|read| read != write && variable(read).is_some()) => vec![write],
+        Service::Prepare => Vec::new(),
+        Service::Sweeper | Service::Gateway => [write].into_iter().chain(read).collect(),
+    });
+    // A provider may share the gate's own database, and the variable that names it.
+    let of_providers = of_providers.map(String::as_str).filter(|name| *name != "COUNTERSIGN_DATABASE_URL");
+    of_providers.chain((service == Service::Gateway).then_some("COUNTERSIGN_DATABASE_URL")).collect()
+}
+
+async fn is_serving(url: String) -> bool {
+    let Ok(channel) = countersign_proto::lazy_channel(&url) else { return false };
+    let answer = HealthClient::new(channel).check(HealthCheckRequest::default()).await;
+    answer.is_ok_and(|answer| answer.get_ref().status() == ServingStatus::Serving)
+}

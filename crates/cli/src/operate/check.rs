@@ -1,0 +1,42 @@
+use anstream::println;
+use anyhow::{Result, ensure};
+use countersign_providers::Privilege;
+
+use crate::render;
+use crate::settings::{ConfigArg, Loaded, variable};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArg,
+    /// Check the file alone, with no database, module or secret
+    #[arg(long)]
+    offline: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let loaded = Loaded::read(&args.config.config)?;
+    let config = &loaded.config;
+    if config.issuers.is_empty() {
+        render::note("No [issuers] are declared, which is enough for `countersign dev` only.");
+    }
+    if !args.offline {
+        if !config.issuers.is_empty() {
+            crate::serve::authenticator(&loaded, None)?;
+        }
+        let problems = loaded.providers(Privilege::Read, variable)?.check().await;
+        ensure!(
+            problems.is_empty(),
+            "{}",
+            problems.iter().map(|problem| loaded.source.render(problem)).collect::<Vec<_>>().join("\n")
+        );
+    }
+    let depth = if args.offline { "Its providers were not asked." } else { "Every tool fits its provider." };
+    println!(
+        "{} is valid. Tools: {}. Agents: {}. {depth}",
+        loaded.source.file_name,
+        config.tools.len(),
+        config.agents.len()
+    );
+    Ok(())
+}

@@ -1,0 +1,21 @@
+use anstream::println;
+use anyhow::{Context, Result};
+use countersign_providers::Privilege;
+
+use crate::settings::{ConfigArg, Loaded, StoreArg, variable};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArg,
+    #[command(flatten)]
+    store: StoreArg,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    let providers = Loaded::read(&args.config.config)?.providers(Privilege::Write, variable)?;
+    args.store.reachable().await?.migrate().await.context("can't migrate the gate's database")?;
+    providers.install_receipts().await.context("can't create a receipts table")?;
+    println!("The gate's tables and the targets' receipts tables are up to date.");
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! An action as a card of text.
+
+use anstyle::Style;
+use countersign_types::{Action, Batch, Code, FieldDiff, IntentKind, RecordChange, Status, Tier, WriteGate};
+use serde_json::Value;
+
+use super::style::{BOLD, DIM, GREEN, RED, YELLOW};
+use super::summary::{status, time};
+use super::{json, json_line, visible};
+
+pub fn action(action: &Action) -> String {
+    let danger = if action.tier == Tier::Danger { format!("  {RED}danger{RED:#}") } else { String::new() };
+    let Action { agent_id, created_by_user_id, tool_name, .. } = action;
+    let mut lines = vec![
+        format!("{BOLD}{}{BOLD:#}  {}{danger}", visible(&action.intent.label), status(action.status)),
+        format!(
+            "{DIM}{}  {}{DIM:#}",
+            action.id,
+            visible(&format!("{tool_name}, by {agent_id} for {created_by_user_id}"))
+        ),
+    ];
+    lines.extend(cautions(action).into_iter().map(|caution| format!("{YELLOW}{}{YELLOW:#}", visible(&caution))));
+    for record in &action.records {
+        lines.push(String::new());
+        lines.extend(record_lines(action, record));
+    }
+    // A runtime's diff is only its word, so the input that will run is shown as well.
+    if action.records.is_empty() || action.runs_in_runtime {
+        lines.push(format!("\nInput: {}", json(&action.input)));
+    }
+    lines.extend(action.side_effects_summary.as_deref().map(|summary| format!("\n{}", visible(summary))));
+    lines.push(format!("\n{}", state(action)));
+    lines.join("\n")
+}
+
+pub fn batch(batch: &Batch) -> String {
+    let kind = if batch.write_gate == WriteGate::PlanReviewed { "Plan" } else { "Batch" };
+    let title = batch.title.as_deref().map(|title| format!(": {}", visible(title))).unwrap_or_default();
+    let calls = batch.actions.iter().map(|call| {
+        format!(
+            "\n\n{BOLD}── call {} ──{BOLD:#}\n{}",
+            visible(call.call_id.as_deref().unwrap_or_default()),
+            action(call)
+        )
+    });
+    format!("{BOLD}{kind}{title}{BOLD:#}  {DIM}{}{DIM:#}{}", batch.id, calls.collect::<String>())
+}
+
+/// How an action stands, without its diff.
+pub fn outcome(action: &Action) -> String {
+    let failed = action.failed_records.iter().map(|record| {
+        format!(
+            "\n  {RED}not written{RED:#}  {}",
+            visible(&format!("{} ({}): {}", record.record_id, record.error.code, record.error.message))
+        )
+    });
+    format!(
+        "{}  {BOLD}{}{BOLD:#}  {}{}",
+        status(action.status),
+        visible(&action.intent.label),
+        state(action),
+        failed.collect::<String>()
+    )
+}
+
+fn cautions(action: &Action) -> Vec<String> {
+    let repeat = action.repeat_of.zip(action.repeat.as_ref()).map(|(earlier, repeat)| match &repeat.error_code {
+        Some(code) if code.parse() == Ok(Code::OutcomeUnknown) => {
+            format!("WARNING: the same call ran before ({earlier}), and MAY HAVE WRITTEN. Check before you confirm.")
+        }
+        _ => format!("The same call was made before ({earlier}), and ended as {}.", repeat.status),
+    });
+    let origin = action
+        .origin
+        .as_ref()
+        .map(|origin| format!("Staged by {}: {} of {}.", origin.user_id, origin.kind, origin.action_id));
+    let runtime = action
+        .runs_in_runtime
+        .then(|| "The agent's runtime runs this tool. The gate has not checked its preview.".to_owned());
+    let batch = action
+        .batch_id
+        .filter(|_| action.status == Status::Pending)
+        .map(|batch| format!("Decided with batch {batch}."));
+    let links = action.bindings.iter().map(|link| {
+        format!("{} will be {} of the result of call {}.", link.pointer, link.result_pointer, link.from_call_id)
+    });
+    [repeat, origin, runtime, batch].into_iter().flatten().chain(links).collect()
+}
+
+fn record_lines(action: &Action, record: &RecordChange) -> Vec<String> {
+    let failure = action.failed_records.iter().find(|failed| failed.record_id == record.record_id);
+    let failure =
+        failure.map(|failed| format!("  {RED}not written: {}{RED:#}", visible(&failed.error.code))).unwrap_or_default();
+    let mut lines = vec![format!(
+        "  {BOLD}{}{BOLD:#} {DIM}({} {}){DIM:#}{failure}",
+        visible(&record.label),
+        visible(&record.entity_type),
+        visible(&record.record_id)
+    )];
+
+    let name_of = |diff: &FieldDiff| visible(diff.field_label.as_deref().unwrap_or(&diff.field));
+    let width = record.field_diff.iter().map(|diff| name_of(diff).chars().count()).max().unwrap_or(0).min(40);
+    for diff in &record.field_diff {
+        let before = (action.intent.kind != IntentKind::Create || !diff.before.is_null())
+            .then(|| side(RED, '-', &diff.before, diff.before_display.as_deref()));
+        let display =
+            diff.after_display.as_deref().or(diff.bound_at.as_ref().map(|_| "filled in from an earlier call"));
+        let after = (action.intent.kind != IntentKind::Delete || !diff.after.is_null())
+            .then(|| side(GREEN, '+', &diff.after, display));
+        let names = [name_of(diff), String::new()];
+        lines.extend(
+            names
+                .iter()
+                .zip([before, after].into_iter().flatten())
+                .map(|(name, side)| format!("    {name:width$}  {side}")),
+        );
+    }
+    lines
+}
+
+/// As JSON, so that null, "null" and "" differ and trailing spaces show.
+fn side(style: Style, sign: char, value: &Value, display: Option<&str>) -> String {
+    let display = display.map(|display| format!(" ({})", visible(display))).unwrap_or_default();
+    format!("{style}{sign} {}{display}{style:#}", json_line(value))
+}
+
+fn state(action: &Action) -> String {
+    let by = action.resolved_by_user_id.as_ref().map(|user| format!(" by {user}")).unwrap_or_default();
+    visible(&match action.status {
+        Status::Pending => {
+            let mut people: Vec<_> = action.approvals.iter().map(|approval| approval.user_id.as_str()).collect();
+            people.sort_unstable();
+            people.dedup();
+            let tally = action.approval_rule.as_ref().map(|rule| {
+                format!(
+                    " Approvals: {} of {}, from people with {}.",
+                    people.len(),
+                    rule.count,
+                    rule.features.join(" and ")
+                )
+            });
+            format!("Waits until {}.{} {}", time(action.expires_at), tally.unwrap_or_default(), action.approval_url)
+        }
+        Status::Executing => format!("Approved{by}, and being processed."),
+        Status::Confirmed => match action.execution_result.as_ref().map_or(0, |result| result.record_ids.len()) {
+            0 => format!("Approved{by}, and run."),
+            1 => format!("Approved{by}. 1 record written."),
+            count => format!("Approved{by}. {count} records written."),
+        },
+        Status::Failed => action
+            .failure()
+            .map(|failure| format!("Approved{by}, and failed ({}): {}", failure.code, failure.message))
+            .unwrap_or_default(),
+        Status::Cancelled => match (action.superseded_by, &action.cancel_reason) {
+            (Some(successor), _) => format!("Superseded by {successor}."),
+            (None, Some(reason)) => format!("Cancelled{by}: {reason}"),
+            (None, None) => format!("Cancelled{by}."),
+        },
+        Status::Expired => format!("Expired at {}.", time(action.expires_at)),
+    })
+}

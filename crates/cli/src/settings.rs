@@ -1,0 +1,102 @@
+//! The flags and variables that several commands share.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use countersign_domain::config::{Config, Problem, Source};
+use countersign_providers::{Privilege, Providers};
+use countersign_store::Store;
+use sqlx::{Connection, PgConnection};
+
+pub const DEFAULT_CONFIG: &str = "countersign.toml";
+
+/// An empty variable counts as one that isn't set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+#[derive(clap::Args)]
+pub struct ConfigArg {
+    /// The file that declares providers, tools and agents
+    #[arg(long, env = "COUNTERSIGN_CONFIG", default_value = DEFAULT_CONFIG, value_name = "FILE")]
+    pub config: PathBuf,
+}
+
+/// A configuration, with the text that its problems point into.
+pub struct Loaded {
+    pub config: Arc<Config>,
+    pub source: Source,
+}
+
+impl Loaded {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path)
+            .with_context(|| format!("can't read the configuration {}", path.display()))?;
+        let source = Source { file_name: path.display().to_string(), text };
+        let config = Config::parse(&source).map_err(|problems| anyhow!(problems.join("\n")))?;
+        Ok(Self { config: Arc::new(config), source })
+    }
+
+    pub fn error(&self, problem: &Problem) -> anyhow::Error {
+        anyhow!(self.source.render(problem))
+    }
+
+    pub fn providers(&self, privilege: Privilege, variable: impl Fn(&str) -> Option<String>) -> Result<Providers> {
+        Providers::new(self.config.clone(), privilege, variable).map_err(|problem| self.error(&problem))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct StoreArg {
+    /// The gate's own database
+    #[arg(long, env = "COUNTERSIGN_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+}
+
+impl StoreArg {
+    /// Connects on first use.
+    pub fn lazy(&self) -> Result<Store> {
+        let url = self.database_url.as_ref().context("set COUNTERSIGN_DATABASE_URL to the gate's own database")?;
+        Ok(Store::new(url.parse().context("COUNTERSIGN_DATABASE_URL is not a Postgres URL")?))
+    }
+
+    /// Fails at once, and with the cause, where a pool would wait and then time out.
+    pub async fn reachable(&self) -> Result<Store> {
+        let store = self.lazy()?;
+        let url = self.database_url.as_deref().unwrap_or_default();
+        PgConnection::connect(url).await.context("can't connect to the gate's database")?.close().await?;
+        Ok(store)
+    }
+
+    pub async fn migrated(&self) -> Result<Store> {
+        let store = self.reachable().await?;
+        if !store.is_migrated().await? {
+            bail!("the gate's database lacks this version's tables; run `countersign migrate`");
+        }
+        Ok(store)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct NatsArg {
+    /// A NATS server with JetStream
+    #[arg(long, env = "COUNTERSIGN_NATS_URL", hide_env_values = true, value_name = "URL")]
+    pub nats_url: Option<String>,
+}
+
+impl NatsArg {
+    pub fn server(&self) -> Result<Option<async_nats::ServerAddr>> {
+        self.nats_url
+            .as_deref()
+            .filter(|url| !url.is_empty())
+            .map(str::parse)
+            .transpose()
+            .context("COUNTERSIGN_NATS_URL is not a NATS URL")
+    }
+
+    pub async fn connect(&self) -> Result<async_nats::Client> {
+        let server = self.server()?.context("set COUNTERSIGN_NATS_URL")?;
+        countersign_events::connect_options(&server).connect(server).await.context("can't connect to NATS")
+    }
+}

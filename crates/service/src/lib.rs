@@ -1,0 +1,58 @@
+//! What each service starts with: tokens, telemetry, health and shutdown.
+
+mod auth;
+mod issuer_keys;
+mod server;
+pub mod telemetry;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use auth::Authenticator;
+use countersign_domain::caller::Caller;
+use countersign_domain::config::Config;
+use countersign_domain::view::Views;
+use countersign_events::Bus;
+use countersign_proto::{bearer_token, to_status};
+use countersign_store::Store;
+use countersign_types::Result;
+pub use server::{stop_signal, with_reflection};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tonic::{Request, Response, Status};
+
+pub type Answer<T> = Result<Response<T>, Status>;
+
+/// What prepare, execution and the sweeper each have.
+pub struct Gate {
+    pub config: Arc<Config>,
+    pub store: Store,
+    pub bus: Bus,
+    pub auth: Authenticator,
+    pub views: Views,
+    /// Work that a shutdown waits for.
+    pub tasks: TaskTracker,
+    pub stopping: CancellationToken,
+}
+
+impl Gate {
+    /// Answers an RPC. No handler is reached without a verified caller.
+    pub async fn answer<In, Out, F>(&self, request: Request<In>, handle: impl FnOnce(Caller, In) -> F) -> Answer<Out>
+    where
+        F: Future<Output = Result<Out>>,
+    {
+        let (metadata, _, message) = request.into_parts();
+        let answer = async { handle(self.auth.caller(bearer_token(&metadata)?).await?, message).await };
+        answer.await.map(Response::new).map_err(to_status)
+    }
+
+    /// Runs a background duty at intervals until shutdown. A pass that fails is tried again at the next.
+    pub async fn repeat<F: Future<Output = Result<()>>>(&self, duty: &str, interval: Duration, pass: impl Fn() -> F) {
+        while !self.stopping.is_cancelled() {
+            if let Err(error) = pass().await {
+                tracing::warn!(duty, %error, "a pass failed");
+            }
+            self.stopping.run_until_cancelled(tokio::time::sleep(interval)).await;
+        }
+    }
+}

@@ -1,0 +1,25 @@
+use std::time::Duration;
+
+use countersign_types::Result;
+
+use crate::Execution;
+
+const INTERVAL: Duration = Duration::from_millis(250);
+/// No more is taken on while this many tasks run, so a backlog is worked off in steps and shared with other replicas.
+const MAX_TASKS: usize = 512;
+
+impl Execution {
+    pub async fn keep_recovering(self) {
+        self.gate.repeat("recover", INTERVAL, || self.recover()).await;
+    }
+
+    /// Takes over the actions whose lease has lapsed.
+    async fn recover(&self) -> Result<()> {
+        let room = MAX_TASKS.saturating_sub(self.gate.tasks.len()).min(64);
+        for lease in self.gate.store.take_lapsed(room as u32, &self.gate.config.timing).await? {
+            tracing::info!(action_id = %lease.action().id(), "took over a lapsed lease");
+            self.spawn_run(lease);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,218 @@
+use countersign_domain::action::{ProposalId, parse_id};
+use countersign_domain::caller::{MANAGE_SETTINGS, VIEW};
+use countersign_domain::verdict::Selection;
+use countersign_proto::v1::execution_service_server::ExecutionService;
+use countersign_proto::{Wire, v1};
+use countersign_service::Answer;
+use countersign_types::{BatchOutcome, Code, Identity, JsonText, Outcome, Report, Result};
+use tonic::Request;
+
+use crate::Execution;
+
+fn action(id: &str) -> Result<ProposalId> {
+    parse_id(id).map(ProposalId::Action)
+}
+
+fn batch(id: &str) -> Result<ProposalId> {
+    parse_id(id).map(ProposalId::Batch)
+}
+
+#[tonic::async_trait]
+impl ExecutionService for Execution {
+    async fn confirm(&self, request: Request<v1::ConfirmRequest>) -> Answer<v1::Outcome> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let selection = request.only.map_or(Selection::Whole, |only| Selection::Records(only.record_ids));
+                let proposal = self
+                    .approve(caller.person_with(VIEW)?, action(&request.action_id)?, selection, request.wait_seconds)
+                    .await?;
+                Ok(self.gate.views.outcome(proposal.into_first()).into_wire())
+            })
+            .await
+    }
+
+    async fn confirm_batch(&self, request: Request<v1::ConfirmBatchRequest>) -> Answer<v1::BatchOutcome> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let selection = Selection::Calls(request.approved_call_ids);
+                let proposal = self
+                    .approve(caller.person_with(VIEW)?, batch(&request.batch_id)?, selection, request.wait_seconds)
+                    .await?;
+                Ok(self.gate.views.batch_outcome(proposal).into_wire())
+            })
+            .await
+    }
+
+    async fn cancel(&self, request: Request<v1::CancelRequest>) -> Answer<v1::Outcome> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let proposal = self.call_off(&caller, action(&request.action_id)?, request.reason).await?;
+                Ok(Outcome { ok: true, ..self.gate.views.outcome(proposal.into_first()) }.into_wire())
+            })
+            .await
+    }
+
+    async fn cancel_batch(&self, request: Request<v1::CancelBatchRequest>) -> Answer<v1::BatchOutcome> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let proposal = self.call_off(&caller, batch(&request.batch_id)?, request.reason).await?;
+                Ok(BatchOutcome { ok: true, ..self.gate.views.batch_outcome(proposal) }.into_wire())
+            })
+            .await
+    }
+
+    async fn claim(&self, request: Request<v1::ClaimRequest>) -> Answer<v1::ClaimResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let stored = self.runtime_action(caller, action(&request.action_id)?, &request.claim_id).await?;
+                Ok(self.grant(stored, &request.claim_id, Wire::from_wire(request.versions)?).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn renew(&self, request: Request<v1::RenewRequest>) -> Answer<v1::RenewResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let stored = self.runtime_action(caller, action(&request.action_id)?, &request.claim_id).await?;
+                self.extend_claim(&stored, &request.claim_id).await.map(|()| v1::RenewResponse {})
+            })
+            .await
+    }
+
+    async fn report(&self, request: Request<v1::ReportRequest>) -> Answer<v1::Outcome> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let stored = self.runtime_action(caller, action(&request.action_id)?, &request.claim_id).await?;
+                let report = match request.result {
+                    Some(v1::report_request::Result::OutputJson(text)) => Report::Output(JsonText(text)),
+                    Some(v1::report_request::Result::Error(failure)) => Report::Error(Wire::from_wire(failure)?),
+                    None => return Err(Code::InvalidRequest.error("a report needs an output or an error")),
+                };
+                let ended = self.detached(self.clone().take_report(stored, request.claim_id, report)).await?;
+                Ok(self.gate.views.outcome(ended).into_wire())
+            })
+            .await
+    }
+
+    async fn get(&self, request: Request<v1::GetRequest>) -> Answer<v1::Action> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let proposal = self.visible(&caller.reader()?, action(&request.action_id)?).await?;
+                Ok(self.gate.views.action(proposal.into_first()).into_wire())
+            })
+            .await
+    }
+
+    async fn get_batch(&self, request: Request<v1::GetBatchRequest>) -> Answer<v1::Batch> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                Ok(self.gate.views.batch(self.visible(&caller.reader()?, batch(&request.batch_id)?).await?).into_wire())
+            })
+            .await
+    }
+
+    async fn list(&self, request: Request<v1::ListRequest>) -> Answer<v1::ListResponse> {
+        self.gate
+            .answer(request, |caller, request| async {
+                Ok(self.page(&caller.reader()?, Wire::from_wire(request)?).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<v1::HistoryResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let proposal = self.visible(&caller.reader()?, action(&request.action_id)?).await?;
+                Ok(v1::HistoryResponse { entries: self.gate.store.history(proposal.first().id()).await?.into_wire() })
+            })
+            .await
+    }
+
+    async fn wait(&self, request: Request<v1::WaitRequest>) -> Answer<v1::Outcome> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let proposal = self
+                    .follow(
+                        &caller.reader()?,
+                        action(&request.action_id)?,
+                        request.wait_seconds,
+                        request.until_claimable,
+                    )
+                    .await?;
+                Ok(self.gate.views.outcome(proposal.into_first()).into_wire())
+            })
+            .await
+    }
+
+    async fn wait_batch(&self, request: Request<v1::WaitBatchRequest>) -> Answer<v1::BatchOutcome> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let proposal =
+                    self.follow(&caller.reader()?, batch(&request.batch_id)?, request.wait_seconds, false).await?;
+                Ok(self.gate.views.batch_outcome(proposal).into_wire())
+            })
+            .await
+    }
+
+    async fn wait_for_changes(
+        &self,
+        request: Request<v1::WaitForChangesRequest>,
+    ) -> Answer<v1::WaitForChangesResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                Ok(self.changes(&caller.reader()?.person()?, request.cursor, request.wait_seconds).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn who_am_i(&self, request: Request<v1::WhoAmIRequest>) -> Answer<v1::WhoAmIResponse> {
+        self.gate
+            .answer(request, |caller, _| async {
+                let person = caller.person()?;
+                let identity = Identity {
+                    user_id: person.user_id,
+                    tenant_id: person.tenant_id,
+                    organization_id: person.organization_id,
+                    features: person.features.0,
+                    now: self.gate.store.now().await?,
+                };
+                Ok(identity.into_wire())
+            })
+            .await
+    }
+
+    async fn list_policies(&self, request: Request<v1::ListPoliciesRequest>) -> Answer<v1::ListPoliciesResponse> {
+        self.gate
+            .answer(request, |caller, _| async {
+                Ok(v1::ListPoliciesResponse { policies: self.policies(&caller.policy_reader()?).await?.into_wire() })
+            })
+            .await
+    }
+
+    async fn get_policy(&self, request: Request<v1::GetPolicyRequest>) -> Answer<v1::AgentPolicy> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                Ok(self.policy(&caller.policy_reader()?, &request.agent_id).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn set_policy(&self, request: Request<v1::SetPolicyRequest>) -> Answer<v1::AgentPolicy> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let person = caller.person_with(MANAGE_SETTINGS)?;
+                let policy =
+                    Wire::from_wire(request.mutation_policy).map_err(|error| error.context("mutation_policy"))?;
+                Ok(self.tighten(&person, &request.agent_id, policy, request.notes).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn clear_policy(&self, request: Request<v1::ClearPolicyRequest>) -> Answer<v1::AgentPolicy> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                Ok(self.remove_override(&caller.person_with(MANAGE_SETTINGS)?, &request.agent_id).await?.into_wire())
+            })
+            .await
+    }
+}

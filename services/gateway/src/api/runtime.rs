@@ -1,0 +1,77 @@
+use axum::Json;
+use axum::http::StatusCode;
+use countersign_types::{Claim, Code, Failure, JsonText, Outcome, RecordVersion, Report};
+use serde::{Deserialize, Deserializer};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::ApiResult;
+use super::actions::{Awaited, outcome};
+use super::extract::{Body, Id, Services};
+use crate::Shared;
+
+pub fn routes() -> OpenApiRouter<Shared> {
+    OpenApiRouter::new().routes(routes!(claim)).routes(routes!(renew)).routes(routes!(report))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ClaimBody {
+    /// Made up by the runtime, once for each attempt to run the tool.
+    claim_id: String,
+    /// The current version of each record that was previewed with one.
+    #[serde(default)]
+    versions: Vec<RecordVersion>,
+}
+
+/// Ask to run an approved tool in the agent's own runtime.
+#[utoipa::path(post, path = "/api/ai/actions/{id}/claim", params(("id" = Uuid, Path)), request_body = ClaimBody, responses((status = 200, description = "Run the tool only if `granted`.", body = Claim)))]
+async fn claim(services: Services, Id(id): Id, Body(body): Body<ClaimBody>) -> ApiResult<Json<Claim>> {
+    Ok(Json(services.execution.claim(id, &body.claim_id, body.versions).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct RenewBody {
+    claim_id: String,
+}
+
+/// Keep a claim while the tool runs.
+#[utoipa::path(post, path = "/api/ai/actions/{id}/renew", params(("id" = Uuid, Path)), request_body = RenewBody, responses((status = 204, description = "The claim holds.")))]
+async fn renew(services: Services, Id(id): Id, Body(body): Body<RenewBody>) -> ApiResult<StatusCode> {
+    services.execution.renew(id, &body.claim_id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Has exactly one of `output` and `error`.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ReportBody {
+    claim_id: String,
+    #[serde(default, deserialize_with = "even_null")]
+    #[schema(value_type = Value)]
+    output: Option<JsonText>,
+    /// Use the code `outcome_unknown` if the tool may have written.
+    error: Option<Failure>,
+}
+
+/// Null is what many tools answer, and counts as an output.
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<JsonText>, D::Error> {
+    JsonText::deserialize(deserializer).map(Some)
+}
+
+/// Say how a claimed tool went. Sending this again is safe.
+#[utoipa::path(post, path = "/api/ai/actions/{id}/report", params(("id" = Uuid, Path)), request_body = ReportBody, responses(Awaited))]
+async fn report(
+    services: Services,
+    Id(id): Id,
+    Body(body): Body<ReportBody>,
+) -> ApiResult<(StatusCode, Json<Outcome>)> {
+    let report = match (body.output, body.error) {
+        (Some(output), None) => Report::Output(output),
+        (None, Some(error)) => Report::Error(error),
+        _ => return Err(Code::InvalidRequest.error("a report needs either an output or an error").into()),
+    };
+    Ok(outcome(services.execution.report(id, &body.claim_id, report).await?))
+}

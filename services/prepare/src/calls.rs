@@ -1,0 +1,96 @@
+//! A submission's calls: permitted, validated and keyed.
+
+use countersign_domain::keys::{self, KeyedCall};
+use countersign_domain::policy::Access;
+use countersign_domain::{bindings, intake};
+use countersign_providers::OpenTool;
+use countersign_types::{Error, MutationPolicy, Preview, Result};
+use serde_json::Value;
+
+use crate::Prepare;
+use crate::submission::{SentCall, Submission};
+
+pub struct Call<'a> {
+    pub sent: &'a SentCall,
+    pub tool: OpenTool<'a>,
+    pub approved_by_name: bool,
+    /// With defaults applied, and null where a binding fills in.
+    pub input: Value,
+    pub bound_pointers: Vec<String>,
+    pub runtime_preview: Option<Preview>,
+}
+
+pub struct Checked<'a> {
+    pub submission: &'a Submission,
+    pub access: Access<'a>,
+    pub calls: Vec<Call<'a>>,
+    /// One for each call.
+    pub idempotency_keys: Vec<String>,
+    /// One for each call, or none.
+    pub call_keys: Vec<String>,
+}
+
+impl Submission {
+    /// Says which call an error is about, if there can be several.
+    pub fn blame(&self, call: &SentCall, error: Error) -> Error {
+        match &call.call_id {
+            Some(call_id) if self.is_batch => error.context(format_args!("call {call_id:.100}")),
+            _ => error,
+        }
+    }
+}
+
+impl Prepare {
+    pub async fn check<'a>(&'a self, submission: &'a Submission) -> Result<Checked<'a>> {
+        let Submission { requester, features, conversation_id, .. } = submission;
+        let access = Access::new(&self.gate.config, requester, features)?;
+        let overrides = self.gate.store.override_policies(requester).await?;
+        let mut calls = Vec::new();
+        for (position, sent) in submission.calls.iter().enumerate() {
+            let call = self.check_call(submission, position, &access, &overrides).await;
+            calls.push(call.map_err(|error| submission.blame(sent, error))?);
+        }
+
+        let conversation_id = conversation_id.as_deref();
+        let idempotency_keys = if submission.is_batch {
+            let keyed = calls.iter().map(|Call { sent, input, .. }| KeyedCall {
+                call_id: sent.call_id.as_deref(),
+                tool: &sent.tool_name,
+                input,
+                bindings: &sent.bindings,
+            });
+            keys::batch_keys(requester, conversation_id, submission.write_gate, &keyed.collect::<Vec<_>>())
+        } else {
+            calls
+                .iter()
+                .map(|call| keys::action_key(requester, conversation_id, &call.sent.tool_name, &call.input))
+                .collect()
+        };
+        let call_ids = submission.calls.iter().filter_map(|call| call.call_id.as_deref());
+        let call_keys = call_ids.map(|call_id| keys::call_key(requester, conversation_id, call_id)).collect();
+        Ok(Checked { submission, access, calls, idempotency_keys, call_keys })
+    }
+
+    async fn check_call<'a>(
+        &'a self,
+        submission: &'a Submission,
+        position: usize,
+        access: &Access<'a>,
+        overrides: &[MutationPolicy],
+    ) -> Result<Call<'a>> {
+        let (sent, limits) = (&submission.calls[position], &self.gate.config.limits);
+        let permitted = access.write(&sent.tool_name, submission.write_gate, overrides)?;
+        let mut input = intake::input(&sent.input, limits)?;
+        let runtime_preview =
+            sent.preview.as_ref().map(|preview| intake::runtime_preview(preview, limits)).transpose()?;
+
+        let earlier: Vec<_> = submission.calls[..position].iter().filter_map(|call| call.call_id.as_deref()).collect();
+        bindings::reserve(&mut input, &sent.bindings, &earlier)?;
+        let bound_pointers = bindings::pointers(&sent.bindings);
+
+        let tool = self.providers.open(permitted.tool).await?;
+        tool.contract.schema.apply_defaults(&mut input);
+        tool.contract.schema.validate(&input, &bound_pointers)?;
+        Ok(Call { sent, tool, approved_by_name: permitted.approved_by_name, input, bound_pointers, runtime_preview })
+    }
+}

@@ -1,0 +1,105 @@
+//! Recognises a call that was made before.
+
+use countersign_domain::action::{Proposal, ProposalId};
+use countersign_types::{Code, RecordVersion, Result, Status};
+
+use crate::Prepare;
+use crate::calls::{Call, Checked};
+use crate::submission::Lineage;
+
+pub enum Found {
+    /// Answer with this, and stage nothing.
+    Same(Proposal),
+    /// Stage, after the newest proposal with the same key, if there is one. If that is pending, it is superseded.
+    New { previous: Option<Proposal> },
+    /// Another request changed things while this one looked.
+    Raced,
+}
+
+impl Prepare {
+    pub async fn find_repeat(&self, checked: &Checked<'_>) -> Result<Found> {
+        let (store, tenant_id) = (&self.gate.store, &checked.submission.requester.tenant_id);
+        if let Some((id, seen_keys)) = self.find_by_call_ids(checked).await? {
+            return self.collapse(checked, store.load(tenant_id, id).await?, &seen_keys).await;
+        }
+        let Some(previous) = store.find_latest(tenant_id, &checked.idempotency_keys[0]).await? else {
+            return Ok(Found::New { previous: None });
+        };
+        if previous.any(Status::Pending) && previous.is_overdue() {
+            store.expire_if_overdue(&previous).await?;
+            return Ok(Found::Raced);
+        }
+        let is_same = match &checked.submission.lineage {
+            Some(lineage) => self.repeats_restaging(checked, lineage, &previous).await?,
+            None if previous.any(Status::Executing) => true,
+            // A new call id is how a model asks anew for something that has ended.
+            None if previous.has_ended() && (!checked.call_keys.is_empty() || previous.is_overdue()) => false,
+            None => self.is_as_left(checked, &previous).await?,
+        };
+        if is_same { self.collapse(checked, previous, &[]).await } else { Ok(Found::New { previous: Some(previous) }) }
+    }
+
+    /// The proposal that some of the call ids were seen with, and the keys of those ids.
+    async fn find_by_call_ids(&self, checked: &Checked<'_>) -> Result<Option<(ProposalId, Vec<String>)>> {
+        if checked.call_keys.is_empty() {
+            return Ok(None);
+        }
+        let seen = self.gate.store.find_by_calls(&checked.call_keys).await?;
+        let Some(id) = seen.first().map(|earlier| earlier.proposal_id) else { return Ok(None) };
+        for ((call, call_key), key) in checked.calls.iter().zip(&checked.call_keys).zip(&checked.idempotency_keys) {
+            if seen.iter().any(|earlier| {
+                earlier.call_key == *call_key && (earlier.idempotency_key != *key || earlier.proposal_id != id)
+            }) {
+                let call_id = call.sent.call_id.as_deref().unwrap_or_default();
+                return Err(Code::CallIdReused
+                    .error(format_args!("callId {call_id:?} was used before, with other input or in another batch")));
+            }
+        }
+        Ok(Some((id, seen.into_iter().map(|earlier| earlier.call_key).collect())))
+    }
+
+    /// A person's second click finds what their first one staged. Anyone else's action is not theirs to take over.
+    async fn repeats_restaging(&self, checked: &Checked<'_>, lineage: &Lineage, previous: &Proposal) -> Result<bool> {
+        let (found, original) = (previous.first(), &lineage.original);
+        let is_successor = found.staged.origin.as_ref().is_some_and(|origin| origin.action_id == original.id());
+        match found.status {
+            _ if original.superseded_by == Some(found.id()) => Ok(true),
+            Status::Executing if is_successor => Ok(true),
+            Status::Executing => Err(Code::InvalidStatus.error("an action with this input is executing")),
+            Status::Pending if is_successor || found.id() == original.id() => self.is_as_left(checked, previous).await,
+            _ => Ok(false),
+        }
+    }
+
+    /// Whether nothing but the proposal itself has touched its records, or its tools.
+    async fn is_as_left(&self, checked: &Checked<'_>, previous: &Proposal) -> Result<bool> {
+        for (call, action) in checked.calls.iter().zip(previous.actions()) {
+            let left = action.versions_left();
+            if call.tool.contract.fingerprint != action.staged.target_fingerprint
+                || runtime_sees_change(call, &left)
+                || !call.tool.changed_since(&checked.submission.requester, &left).await?.is_empty()
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Ties new call ids to the proposal, so that they find it later in any state.
+    async fn collapse(&self, checked: &Checked<'_>, onto: Proposal, seen_keys: &[String]) -> Result<Found> {
+        let unseen = checked.call_keys.iter().cloned().zip(onto.ids()).filter(|(key, _)| !seen_keys.contains(key));
+        let (keys, ids): (Vec<_>, Vec<_>) = unseen.unzip();
+        Ok(if keys.is_empty() || self.gate.store.remember_calls(&keys, &ids).await? {
+            Found::Same(onto)
+        } else {
+            Found::Raced
+        })
+    }
+}
+
+fn runtime_sees_change(call: &Call<'_>, left: &[RecordVersion]) -> bool {
+    let mut sent = call.runtime_preview.iter().flat_map(|preview| &preview.records);
+    sent.any(|record| {
+        left.iter().any(|left| left.record_id == record.record_id && left.version != record.record_version)
+    })
+}

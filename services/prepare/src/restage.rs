@@ -1,0 +1,81 @@
+//! Revise, refresh and undo: a person stages a new action from an old one. It needs its own confirm.
+
+use countersign_domain::action::{ProposalId, StoredAction};
+use countersign_domain::approval::Approvers;
+use countersign_domain::caller::Person;
+use countersign_domain::policy::Access;
+use countersign_types::{Code, JsonText, OriginKind, Prepared, Result, Status};
+use uuid::Uuid;
+
+use crate::Prepare;
+use crate::submission::{Keep, Lineage, Submission};
+
+impl Prepare {
+    pub async fn stage_revision(&self, person: Person, id: Uuid, input: JsonText) -> Result<Prepared> {
+        let original = self.original(&person, id).await?;
+        self.restage(person, OriginKind::Revise, original, input, Keep::All).await
+    }
+
+    pub async fn stage_refresh(&self, person: Person, id: Uuid) -> Result<Prepared> {
+        let original = self.original(&person, id).await?;
+        if original.staged.runs_in_runtime || !original.staged.bindings.is_empty() {
+            return Err(Code::InvalidRequest.error("only the agent can make a fresh preview of this action"));
+        }
+        let stale = || original.failed_records.iter().filter(|record| record.error.is(Code::StaleVersion));
+        let keep = match original.status {
+            Status::Confirmed if stale().next().is_none() => {
+                return Err(Code::InvalidStatus.error("the action ran, and nothing in it went stale"));
+            }
+            _ if !original.staged.skips_records => Keep::All,
+            Status::Confirmed | Status::Failed if stale().next().is_some() => {
+                Keep::Records(stale().map(|record| record.record_id.clone()).collect())
+            }
+            _ => Keep::Records(original.staged.records.iter().map(|record| record.record_id.clone()).collect()),
+        };
+        let input = original.staged.normalized_input.clone().into();
+        self.restage(person, OriginKind::Refresh, original, input, keep).await
+    }
+
+    pub async fn stage_undo(&self, person: Person, id: Uuid) -> Result<Prepared> {
+        let original = self.original(&person, id).await?;
+        if !original.staged.undoable {
+            return Err(Code::NotUndoable.error("only a table update can be undone"));
+        }
+        if original.status != Status::Confirmed {
+            return Err(original.invalid_status());
+        }
+        let requester = &original.staged.requester;
+        Access::new(&self.gate.config, requester, &person.features)?.tool(&original.staged.tool_name)?;
+
+        let tool = self.providers.reopen(&original.staged).await?;
+        let changed = tool.changed_since(requester, &original.written_versions).await?;
+        let as_left: Vec<_> =
+            original.written_versions.iter().filter(|record| !changed.contains(&record.record_id)).cloned().collect();
+        if as_left.is_empty() {
+            return Err(Code::StaleVersion.error("every record has changed since the action wrote it"));
+        }
+        let input = tool.inverse(&original, &as_left.iter().map(|record| record.record_id.as_str()).collect())?;
+        self.restage(person, OriginKind::Undo, original, input.into(), Keep::AtVersions(as_left)).await
+    }
+
+    /// A batch's call stands alone only once it has ended.
+    async fn original(&self, person: &Person, id: Uuid) -> Result<StoredAction> {
+        let id = ProposalId::Action(id);
+        let proposal = self.gate.store.load(&person.tenant_id, id).await?;
+        Approvers::of(&proposal, &self.gate.config).check_involved(person)?;
+        let original = if proposal.has_ended() { proposal } else { proposal.decided_by(id)? }.into_first();
+        if original.status == Status::Executing { Err(original.invalid_status()) } else { Ok(original) }
+    }
+
+    async fn restage(
+        &self,
+        person: Person,
+        kind: OriginKind,
+        original: StoredAction,
+        input: JsonText,
+        keep: Keep,
+    ) -> Result<Prepared> {
+        let lineage = Lineage { kind, original, user_id: person.user_id, keep };
+        self.stage_one(&Submission::restaged(person.features, input, lineage)).await
+    }
+}

@@ -1,0 +1,77 @@
+use countersign_domain::action::parse_id;
+use countersign_domain::caller::VIEW;
+use countersign_proto::v1::prepare_service_server::PrepareService;
+use countersign_proto::{Wire, v1};
+use countersign_service::Answer;
+use countersign_types::JsonText;
+use tonic::Request;
+
+use crate::Prepare;
+use crate::submission::Submission;
+
+#[tonic::async_trait]
+impl PrepareService for Prepare {
+    async fn list_tools(&self, request: Request<v1::ListToolsRequest>) -> Answer<v1::ListToolsResponse> {
+        self.gate
+            .answer(request, |caller, _| async {
+                Ok(v1::ListToolsResponse { tools: self.tools(&caller.agent()?).await?.into_wire() })
+            })
+            .await
+    }
+
+    async fn read(&self, request: Request<v1::ReadRequest>) -> Answer<v1::ReadResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let output = self.run_read(&caller.agent()?, &request.tool_name, &JsonText(request.input_json)).await?;
+                Ok(v1::ReadResponse { output_json: output.into_wire() })
+            })
+            .await
+    }
+
+    async fn prepare(&self, request: Request<v1::PrepareRequest>) -> Answer<v1::Prepared> {
+        self.gate
+            .answer(request, |caller, request| async {
+                let submission = Submission::single(caller.agent()?, Wire::from_wire(request)?)?;
+                Ok(self.stage_one(&submission).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn prepare_batch(&self, request: Request<v1::PrepareBatchRequest>) -> Answer<v1::PreparedBatch> {
+        self.gate
+            .answer(request, |caller, request| async {
+                let submission =
+                    Submission::batch(caller.agent()?, Wire::from_wire(request)?, &self.gate.config.limits)?;
+                Ok(self.stage_batch(&submission).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn revise(&self, request: Request<v1::ReviseRequest>) -> Answer<v1::Prepared> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let person = caller.person_with(VIEW)?;
+                Ok(self
+                    .stage_revision(person, parse_id(&request.action_id)?, JsonText(request.input_json))
+                    .await?
+                    .into_wire())
+            })
+            .await
+    }
+
+    async fn refresh(&self, request: Request<v1::RefreshRequest>) -> Answer<v1::Prepared> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                Ok(self.stage_refresh(caller.person_with(VIEW)?, parse_id(&request.action_id)?).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn undo(&self, request: Request<v1::UndoRequest>) -> Answer<v1::Prepared> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                Ok(self.stage_undo(caller.person_with(VIEW)?, parse_id(&request.action_id)?).await?.into_wire())
+            })
+            .await
+    }
+}

@@ -1,0 +1,222 @@
+//! The one path by which anything is staged.
+
+use std::collections::HashMap;
+
+use countersign_domain::action::{Proposal, Staged};
+use countersign_domain::revision::input_changes;
+use countersign_domain::view;
+use countersign_providers::PreviewRequest;
+use countersign_service::telemetry::traceparent;
+use countersign_store::{Staging, Superseded};
+use countersign_types::{Code, Origin, OriginKind, Prepared, PreparedBatch, Preview, Result, Status};
+use uuid::Uuid;
+
+use crate::Prepare;
+use crate::calls::Checked;
+use crate::repeat::Found;
+use crate::submission::{Lineage, Submission};
+
+const NO_PREVIEW: &str = "This tool has no preview. Its whole input is shown instead.";
+
+/// Each lost race means that another request made progress, and the next look finds what it did.
+const MAX_RACES: usize = 16;
+
+impl Prepare {
+    pub async fn stage_one(&self, submission: &Submission) -> Result<Prepared> {
+        let (proposal, collapsed) = self.stage(submission).await?;
+        Ok(self.gate.views.prepared(proposal.into_first(), collapsed))
+    }
+
+    pub async fn stage_batch(&self, submission: &Submission) -> Result<PreparedBatch> {
+        let (proposal, collapsed) = self.stage(submission).await?;
+        Ok(self.gate.views.prepared_batch(proposal, collapsed))
+    }
+
+    /// The proposal, and whether it was there already.
+    async fn stage(&self, submission: &Submission) -> Result<(Proposal, bool)> {
+        let checked = self.check(submission).await?;
+        let mut refused = None;
+        for _ in 0..MAX_RACES {
+            let previous = match self.find_repeat(&checked).await? {
+                Found::Same(proposal) => return Ok((proposal, true)),
+                Found::New { previous } => previous,
+                Found::Raced => continue,
+            };
+            // A twin of this call may be staged and run during the preview, which then finds nothing to
+            // change. So a refusal stands only once a second look shows that no twin came in between.
+            let seen = previous.as_ref().map(|previous| (previous.id(), previous.first().status));
+            if let Some((_, error)) = refused.take().filter(|(seen_before, _)| *seen_before == seen) {
+                return Err(error);
+            }
+            match self.preview(&checked).await {
+                Ok(previews) => {
+                    if let Some(proposal) = self.insert(&checked, previews, previous.as_ref()).await? {
+                        self.gate.bus.staged(&proposal.first().staged);
+                        return Ok((proposal, false));
+                    }
+                }
+                Err(error) => refused = Some((seen, error)),
+            }
+        }
+        Err(Code::Unavailable.error("too many requests are changing this action at once"))
+    }
+
+    async fn preview(&self, checked: &Checked<'_>) -> Result<Vec<Preview>> {
+        let Checked { submission, calls, .. } = checked;
+        let mut previews = Vec::new();
+        for (position, call) in calls.iter().enumerate() {
+            let request = PreviewRequest {
+                requester: &submission.requester,
+                input: &call.input,
+                bound_pointers: &call.bound_pointers,
+                follows_other_calls: position > 0,
+                sent: call.runtime_preview.as_ref(),
+            };
+            let mut preview = call.tool.preview(&request).await.map_err(|error| submission.blame(call.sent, error))?;
+            if preview.records.is_empty() {
+                let own_words = preview.side_effects_summary.map(|summary| format!(" {summary}")).unwrap_or_default();
+                preview.side_effects_summary = Some(format!("{NO_PREVIEW}{own_words}"));
+            } else if let Some(Lineage { keep, .. }) = &submission.lineage {
+                preview.records.retain(|record| keep.keeps(record));
+                if preview.records.is_empty() {
+                    return Err(Code::NoChange.error("none of the records is left to change"));
+                }
+            }
+            previews.push(preview);
+        }
+        refuse_overlaps(checked, &previews)?;
+        checked
+            .access
+            .check_caps(calls.iter().zip(&previews).map(|(call, preview)| (call.tool.tool, preview.records.len())))?;
+        Ok(previews)
+    }
+
+    async fn insert(
+        &self,
+        checked: &Checked<'_>,
+        previews: Vec<Preview>,
+        previous: Option<&Proposal>,
+    ) -> Result<Option<Proposal>> {
+        let Checked { submission, calls, call_keys, .. } = checked;
+        let by_user_id = submission.lineage.as_ref().map(|lineage| lineage.user_id.as_str());
+        let mut ids = previous.filter(|previous| previous.is_pending()).map(Proposal::ids).unwrap_or_default();
+        if let Some(Lineage { original, .. }) = &submission.lineage {
+            // The original may have been decided or superseded since the request began.
+            let now = self.gate.store.reload(original).await?;
+            if now.superseded_by.is_some() || (now.status != original.status && now.status != Status::Expired) {
+                return Err(now.invalid_status());
+            }
+            if now.status == Status::Pending && !ids.contains(&now.id()) {
+                ids.push(now.id());
+            }
+        }
+        let staging = Staging {
+            requester: &submission.requester,
+            actions: &self.actions(checked, previews, previous),
+            call_keys,
+            ttl: calls
+                .iter()
+                .map(|call| call.tool.tool.ttl.unwrap_or(self.default_ttl))
+                .min()
+                .unwrap_or(self.default_ttl),
+            max_pending: self.gate.config.limits.pending_actions,
+            superseded: (!ids.is_empty()).then_some(Superseded { ids, by_user_id }),
+            traceparent: traceparent(),
+        };
+        self.gate.store.stage(&staging).await
+    }
+
+    fn actions(&self, checked: &Checked<'_>, previews: Vec<Preview>, previous: Option<&Proposal>) -> Vec<Staged> {
+        let Checked { submission, calls, idempotency_keys, .. } = checked;
+        let batch_id = submission.is_batch.then(Uuid::now_v7);
+        let tool_names = calls.iter().map(|call| call.sent.tool_name.as_str());
+        let approval_rule = self.gate.config.approval_rule(&submission.requester.agent_id, tool_names);
+
+        let actions =
+            calls.iter().zip(previews).zip(idempotency_keys).zip(0..).map(|(((call, preview), key), position)| {
+                let earlier = previous.and_then(|previous| {
+                    previous.actions().iter().find(|action| action.staged.batch_position == position)
+                });
+                let (repeat_of, repeat) = match earlier {
+                    Some(ended) if ended.status.has_ended() => (Some(ended.id()), Some(ended.as_repeat())),
+                    // A fresh diff must not drop the warning that the superseded card had.
+                    Some(pending) => (pending.staged.repeat_of, pending.staged.repeat.clone()),
+                    None => (None, None),
+                };
+                let described = &call.tool.contract.described;
+                Staged {
+                    id: Uuid::now_v7(),
+                    requester: submission.requester.clone(),
+                    tool_name: call.sent.tool_name.clone(),
+                    conversation_id: submission.conversation_id.clone(),
+                    call_id: call.sent.call_id.clone(),
+                    tier: call.tool.tool.tier,
+                    write_gate: submission.write_gate,
+                    queue_mode: submission.queue_mode,
+                    intent: view::intent(described.intent, call.tool.tool, &preview.records),
+                    normalized_input: call.input.clone(),
+                    records: preview.records,
+                    side_effects_summary: preview.side_effects_summary,
+                    target_fingerprint: call.tool.contract.fingerprint.clone(),
+                    runs_in_runtime: call.tool.runs_in_runtime(),
+                    skips_records: described.skips_records,
+                    undoable: call.tool.is_undoable(),
+                    idempotency_key: key.clone(),
+                    generation: earlier.map_or(0, |earlier| earlier.staged.generation + 1),
+                    batch_id,
+                    batch_position: position,
+                    batch_title: submission.title.clone(),
+                    approved_by_name: call.approved_by_name,
+                    bindings: call.sent.bindings.clone(),
+                    approval_rule: approval_rule.clone(),
+                    revised_by_user_ids: match &submission.lineage {
+                        Some(lineage) => lineage.revisers(),
+                        None => earlier.map(|earlier| earlier.staged.revised_by_user_ids.clone()).unwrap_or_default(),
+                    },
+                    origin: submission.lineage.as_ref().map(|lineage| lineage.origin(&call.input)),
+                    repeat_of,
+                    repeat,
+                }
+            });
+        actions.collect()
+    }
+}
+
+/// The first call would make the second one stale.
+fn refuse_overlaps(checked: &Checked<'_>, previews: &[Preview]) -> Result<()> {
+    let mut first_call = HashMap::new();
+    for (call, preview) in checked.calls.iter().zip(previews) {
+        for record in preview.records.iter().filter(|record| record.record_version.is_some()) {
+            if let Some(other) =
+                first_call.insert(call.tool.identity_of(record), call.sent.call_id.as_deref().unwrap_or_default())
+            {
+                let error = Code::OverlappingRecords
+                    .error(format_args!("record {} is also changed by call {other}", record.record_id));
+                return Err(checked.submission.blame(call.sent, error));
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Lineage {
+    /// A refresh changes no input, so it leaves its person free to approve.
+    fn revisers(&self) -> Vec<String> {
+        let mut revisers = self.original.staged.revised_by_user_ids.clone();
+        if self.kind != OriginKind::Refresh && !revisers.contains(&self.user_id) {
+            revisers.push(self.user_id.clone());
+        }
+        revisers
+    }
+
+    fn origin(&self, input: &serde_json::Value) -> Origin {
+        let original = &self.original.staged;
+        let earlier = original.origin.as_ref().map_or(&[][..], |origin| &origin.input_changes);
+        let input_changes = if self.kind == OriginKind::Undo {
+            Vec::new()
+        } else {
+            input_changes(earlier, &original.normalized_input, input)
+        };
+        Origin { kind: self.kind, action_id: original.id, user_id: self.user_id.clone(), input_changes }
+    }
+}

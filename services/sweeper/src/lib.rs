@@ -1,0 +1,71 @@
+//! Expires overdue actions of all tenants. It touches only the store, and any number may run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use countersign_domain::caller::OPERATE;
+use countersign_proto::v1;
+use countersign_proto::v1::sweeper_service_server::{SERVICE_NAME, SweeperService, SweeperServiceServer};
+use countersign_service::{Answer, Gate};
+use countersign_store::Store;
+use countersign_types::{Code, Result};
+use tokio::net::TcpListener;
+use tonic::Request;
+use tonic::service::Routes;
+
+const INTERVAL: Duration = Duration::from_millis(500);
+const BATCH: u32 = 1000;
+
+/// Expires what is overdue, in transactions of bounded size, and says how many.
+pub async fn sweep(store: &Store) -> Result<u64> {
+    let mut total = 0;
+    loop {
+        let expired = store.expire_overdue(BATCH).await?;
+        total += expired;
+        if expired < BATCH.into() {
+            return Ok(total);
+        }
+    }
+}
+
+pub async fn serve(gate: Gate, listener: TcpListener) -> anyhow::Result<()> {
+    let sweeper = Arc::new(Sweeper { gate });
+    let duty = sweeper.clone();
+    sweeper
+        .gate
+        .tasks
+        .spawn(async move { duty.gate.repeat("expire", INTERVAL, || async { duty.pass().await.map(drop) }).await });
+    sweeper
+        .gate
+        .serve_and_relay(listener, SERVICE_NAME, Routes::new(SweeperServiceServer::from_arc(sweeper.clone())))
+        .await
+}
+
+struct Sweeper {
+    gate: Gate,
+}
+
+impl Sweeper {
+    async fn pass(&self) -> Result<u64> {
+        let expired = sweep(&self.gate.store).await?;
+        if expired > 0 {
+            tracing::info!(expired, "expired overdue actions");
+            self.gate.bus.wake_relay();
+        }
+        Ok(expired)
+    }
+}
+
+#[tonic::async_trait]
+impl SweeperService for Sweeper {
+    async fn sweep(&self, request: Request<v1::SweepRequest>) -> Answer<v1::SweepResponse> {
+        let handle = async |caller: countersign_domain::caller::Caller, _| {
+            // A pass spans all tenants, so no tenant's wildcard grants it.
+            if !caller.person()?.features.0.iter().any(|grant| grant == OPERATE) {
+                return Err(Code::Forbidden.error(format_args!("this needs the feature {OPERATE}, by name")));
+            }
+            Ok(v1::SweepResponse { expired: self.pass().await? })
+        };
+        self.gate.answer(request, handle).await
+    }
+}
