@@ -1,0 +1,58 @@
+"""The client of Countersign, an approval gate for AI agents' writes."""
+
+from ._client import AsyncClient, Client
+from ._errors import CountersignError, ToolError
+from ._models import (
+    Action,
+    ActionPage,
+    Batch,
+    BatchCall,
+    BatchOutcome,
+    Binding,
+    ExecutionResult,
+    FailedRecord,
+    Failure,
+    FieldDiff,
+    Intent,
+    Outcome,
+    Prepared,
+    PreparedBatch,
+    Preview,
+    QueueMode,
+    RecordChange,
+    Status,
+    ToolInfo,
+    WriteGate,
+)
+from ._runtime import idempotency_key
+from ._tool import AsyncTool, Tool
+
+__all__ = [
+    "Action",
+    "ActionPage",
+    "AsyncClient",
+    "AsyncTool",
+    "Batch",
+    "BatchCall",
+    "BatchOutcome",
+    "Binding",
+    "Client",
+    "CountersignError",
+    "ExecutionResult",
+    "FailedRecord",
+    "Failure",
+    "FieldDiff",
+    "Intent",
+    "Outcome",
+    "Prepared",
+    "PreparedBatch",
+    "Preview",
+    "QueueMode",
+    "RecordChange",
+    "Status",
+    "Tool",
+    "ToolError",
+    "ToolInfo",
+    "WriteGate",
+    "idempotency_key",
+]

@@ -1,0 +1,65 @@
+"""A gated function, and the way between its arguments and a tool's JSON input."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from ._errors import CountersignError
+from ._models import Preview
+
+Versions = Mapping[str, str | None]
+PreviewFunction = Callable[..., Preview | Awaitable[Preview]]
+VersionsFunction = Callable[..., Versions | Awaitable[Versions]]
+
+
+class Function:
+    def __init__(
+        self, body: Callable[..., Any], preview: PreviewFunction | None, versions: VersionsFunction | None
+    ) -> None:
+        if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
+            raise TypeError("a generator can't be gated: calling it runs none of its code")
+        if versions and not preview:
+            raise TypeError("`versions` needs a `preview`, whose versions it is compared with")
+        self.body = body
+        self.description = inspect.getdoc(body)
+        self.preview = preview
+        self.versions = versions
+        self.signature = inspect.signature(body)
+        self._model = _model_of(body, self.signature)
+
+    def input_schema(self) -> dict[str, Any]:
+        return self._model.model_json_schema()
+
+    def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """As JSON, with the function's defaults, so that the person sees those too."""
+        return self._validated(arguments).model_dump(mode="json", by_alias=True)
+
+    def arguments(self, input: Mapping[str, Any]) -> dict[str, Any]:
+        """With the types that the function's annotations name."""
+        values = (value for _, value in self._validated(input))
+        return dict(zip(self.signature.parameters, values, strict=True))
+
+    def _validated(self, values: Mapping[str, Any]) -> BaseModel:
+        try:
+            return self._model.model_validate(dict(values))
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in first["loc"])
+            message = f"{field}: {first['msg']}"
+            advice = f"The request was refused (invalid_input): {message}. Fix this and call again."
+            raise CountersignError("invalid_input", message, field, advice) from error
+
+
+def _model_of(body: Callable[..., Any], signature: inspect.Signature) -> type[BaseModel]:
+    hints = get_type_hints(body, include_extras=True)
+    fields: dict[str, Any] = {}
+    for position, (name, parameter) in enumerate(signature.parameters.items()):
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"`{parameter}` can't be a field of a tool's input: each parameter must be passed by name")
+        default = ... if parameter.default is parameter.empty else parameter.default
+        # The alias frees parameters to have names that pydantic keeps for itself, such as `schema`.
+        fields[f"field_{position}"] = (hints.get(name, Any), Field(default, alias=name))
+    config = ConfigDict(extra="forbid", allow_inf_nan=False, ser_json_inf_nan="constants")
+    return create_model("Input", __config__=config, **fields)
