@@ -1,0 +1,100 @@
+// Edits an action's input: a box for each value, or the whole as JSON. No number passes through a float.
+
+import { button, fill, h, labelled } from "../lib/dom.js";
+import { isContainer, parseExact, pretty } from "../lib/json.js";
+import { escapeUnseen, hasUnseen, visible } from "../lib/text.js";
+
+/** @typedef {{path: string[], parent: Record<string, unknown>, key: string}} Leaf */
+
+const MAX_BOXES = 24;
+
+export class InputEditor {
+  element = h("div", { class: "editor" });
+  /** @type {() => string} */
+  #read = () => "";
+
+  /** @param {unknown} input */
+  constructor(input) {
+    const draft = parseExact(JSON.stringify(input));
+    const leaves = leavesOf(draft, []);
+    if (leaves.length > 0 && leaves.length <= MAX_BOXES) this.#showBoxes(draft, leaves);
+    else this.#showJson(pretty(draft));
+  }
+
+  /** The edited input as JSON text. Throws if it isn't valid. */
+  json() {
+    return this.#read();
+  }
+
+  /**
+   * @param {unknown} draft
+   * @param {Leaf[]} leaves
+   */
+  #showBoxes(draft, leaves) {
+    const boxes = leaves.map(boxFor);
+    this.#read = () => {
+      boxes.forEach(({ save }) => save());
+      return pretty(draft);
+    };
+    const switchToJson = () => {
+      if (boxes.every(({ box }) => box.reportValidity())) this.#showJson(this.#read()).focus();
+    };
+    const fields = boxes.map(({ field }) => field);
+    fill(this.element, h("div", { class: "boxes" }, fields), button("Edit as JSON", switchToJson, "link"));
+  }
+
+  /** @param {string} json */
+  #showJson(json) {
+    const box = jsonBox(json, Math.min(json.split("\n").length, 14));
+    // Sent as typed, so that the gate sees a duplicate key and can refuse it.
+    this.#read = () => {
+      JSON.parse(box.value);
+      return box.value;
+    };
+    fill(this.element, labelled("Input as JSON", box));
+    return box;
+  }
+}
+
+/**
+ * @param {unknown} parent
+ * @param {string[]} path
+ * @returns {Leaf[]}
+ */
+function leavesOf(parent, path) {
+  if (!isContainer(parent)) return [];
+  return Object.entries(parent).flatMap(([key, value]) => {
+    const here = [...path, Array.isArray(parent) ? `#${Number(key) + 1}` : key];
+    const below = leavesOf(value, here);
+    return below.length > 0 ? below : [{ path: here, parent, key }];
+  });
+}
+
+/**
+ * Plain text is edited as it is. Anything else is edited as JSON, where invisible characters show as escapes.
+ * @param {Leaf} leaf
+ */
+function boxFor({ path, parent, key }) {
+  const value = parent[key];
+  const isText = typeof value === "string" && !hasUnseen(value);
+  const box = isText ? h("textarea", { rows: 1 }, value) : jsonBox(JSON.stringify(value), 1);
+  const save = () => (parent[key] = isText ? box.value : parseExact(box.value));
+  return { box, save, field: labelled(visible(path.join(" › ")), box) };
+}
+
+/**
+ * @param {string} json
+ * @param {number} rows
+ */
+function jsonBox(json, rows) {
+  const box = h("textarea", { rows, class: "json", spellcheck: "false" }, escapeUnseen(json));
+  box.oninput = () => {
+    try {
+      JSON.parse(box.value);
+      box.setCustomValidity("");
+    } catch {
+      box.setCustomValidity("This must be JSON. Put text in double quotes.");
+    }
+  };
+  return box;
+}

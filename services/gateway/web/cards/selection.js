@@ -1,0 +1,85 @@
+// The person's ticks. They live apart from the table, so paging and live updates leave them alone.
+
+import { isDangerous } from "../lib/proposal.js";
+import { counted, grouped } from "../lib/text.js";
+
+/** @import { Action, Proposal, RecordChange } from "../lib/types.js" */
+
+export class Selection extends EventTarget {
+  /** @type {Set<string>} */
+  #untickedRecordIds = new Set();
+  /** @type {Map<string | null, boolean>} */
+  #callTicks = new Map();
+
+  /** @param {RecordChange} record */
+  hasRecord({ recordId }) {
+    return !this.#untickedRecordIds.has(recordId);
+  }
+
+  /**
+   * @param {RecordChange[]} records
+   * @param {boolean} isTicked
+   */
+  tickRecords(records, isTicked) {
+    for (const { recordId } of records) this.#untickedRecordIds[isTicked ? "delete" : "add"](recordId);
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /**
+   * A dangerous call starts unticked, as does any that a plan must name.
+   * @param {Action} call
+   * @param {boolean} isPlan
+   */
+  hasCall(call, isPlan) {
+    return this.#callTicks.get(call.callId) ?? !(isDangerous(call) || (isPlan && call.approvedByName));
+  }
+
+  /**
+   * @param {Action} call
+   * @param {boolean} isTicked
+   */
+  tickCall(call, isTicked) {
+    this.#callTicks.set(call.callId, isTicked);
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /**
+   * What confirming would send, how the button says it, and what is still lacking.
+   * @param {Proposal} proposal
+   * @returns {{body: object, label: string, lack?: string}}
+   */
+  confirmation({ kind, isPlan, actions }) {
+    if (kind === "actions") return this.#ofRecords(actions[0]);
+    const ticked = actions.filter((call) => this.hasCall(call, isPlan));
+    const body = { approvedCallIds: ticked.map((call) => call.callId) };
+    if (!isPlan) return { body, ...portion(ticked.length, actions.length, "call") };
+    const unticked = actions.flatMap((call, index) => (ticked.includes(call) ? [] : [`step ${index + 1}`]));
+    const lack = unticked.length > 0 ? `A plan runs whole. Tick ${unticked.join(", ")} to confirm it.` : undefined;
+    return { body, label: "Confirm plan", lack };
+  }
+
+  /** @param {Action} action */
+  #ofRecords(action) {
+    const { records } = action;
+    if (!canPickRecords(action))
+      return { body: {}, label: action.intent.kind === "delete" ? "Confirm delete" : "Confirm" };
+    const recordIds = records.filter((record) => this.hasRecord(record)).map((record) => record.recordId);
+    const body = recordIds.length < records.length ? { recordIds } : {};
+    return { body, ...portion(recordIds.length, records.length, "record") };
+  }
+}
+
+/** @param {Action} action */
+export function canPickRecords(action) {
+  return action.skipsRecords && action.records.length > 1 && !action.batchId;
+}
+
+/**
+ * @param {number} ticked
+ * @param {number} total
+ * @param {string} noun
+ */
+function portion(ticked, total, noun) {
+  const label = `Confirm ${ticked < total ? `${grouped(ticked)} of ` : ""}${counted(total, noun)}`;
+  return { label, lack: ticked === 0 ? `Tick at least one ${noun}, or cancel.` : undefined };
+}

@@ -1,0 +1,21 @@
+// The cards' style sheets. Adopting them needs no `style-src` allowance in the host's security policy.
+
+import { ApiError } from "../lib/api.js";
+
+/** @type {Promise<CSSStyleSheet[]> | undefined} */
+let sheets;
+
+export function loadStyles() {
+  sheets ??= Promise.all(["theme", "controls", "card", "diff"].map(loadSheet)).catch(() => {
+    sheets = undefined;
+    throw new ApiError("unavailable", "the gate can't be reached");
+  });
+  return sheets;
+}
+
+/** @param {string} name */
+async function loadSheet(name) {
+  const response = await fetch(new URL(`../styles/${name}.css`, import.meta.url));
+  if (!response.ok) throw new Error(response.statusText);
+  return new CSSStyleSheet().replace(await response.text());
+}

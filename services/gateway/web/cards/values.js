@@ -1,0 +1,110 @@
+// One value, or one field's before and after, shown so that no two different values look alike.
+
+import { button, fill, h } from "../lib/dom.js";
+import { isContainer, pretty } from "../lib/json.js";
+import { counted, marked, visible } from "../lib/text.js";
+import { wordDiff } from "../lib/word-diff.js";
+
+/** @import { Child, FieldDiff } from "../lib/types.js" */
+
+const WORD_DIFF_FROM = 60;
+const SCROLL_FROM = 1500;
+const FOLD_FROM = 400;
+const FOLD_CONTEXT = 80;
+const LOOKS_LIKE_A_LITERAL = /^(null|true|false|empty text|[[{].*[\]}])$/s;
+// In printed JSON, line breaks and indents are layout: a string's own breaks are escapes there.
+const JSON_LAYOUT = { plainSpaces: /^/ };
+
+/**
+ * @param {unknown} value
+ * @param {boolean} isQuoted Sets text apart from a number that is spelled the same.
+ */
+export function shownValue(value, isQuoted = false) {
+  if (value === null) return h("span", { class: "nothing" }, "null");
+  if (value === "") return h("span", { class: "nothing" }, "empty text");
+  if (typeof value !== "string") {
+    const json = pretty(value);
+    return scrollable(h("span", { class: "text json" }, marked(json, JSON_LAYOUT)), json.length);
+  }
+  const text = isQuoted || LOOKS_LIKE_A_LITERAL.test(value) ? h("q", {}, visible(value)) : visible(value);
+  return scrollable(text, value.length);
+}
+
+/**
+ * @param {FieldDiff} diff
+ * @returns {[Child, Child]}
+ */
+export function shownChange({ before, after }) {
+  const areTexts = typeof before === "string" && typeof after === "string";
+  if (areTexts && before && after && Math.max(before.length, after.length) >= WORD_DIFF_FROM) {
+    return comparedByWord(before, after, false);
+  }
+  if (isContainer(before) && isContainer(after)) return comparedByWord(pretty(before), pretty(after), true);
+  const changesType = !areTexts && before !== null && after !== null;
+  return [removed(before, changesType), added(after, changesType)];
+}
+
+/**
+ * @param {unknown} value
+ * @param {boolean} isQuoted
+ */
+export function removed(value, isQuoted = false) {
+  return h("del", { class: "whole" }, shownValue(value, isQuoted));
+}
+
+/**
+ * @param {unknown} value
+ * @param {boolean} isQuoted
+ */
+export function added(value, isQuoted = false) {
+  return h("ins", { class: "whole" }, shownValue(value, isQuoted));
+}
+
+/**
+ * @param {string} before
+ * @param {string} after
+ * @param {boolean} isJson
+ * @returns {[Child, Child]}
+ */
+function comparedByWord(before, after, isJson) {
+  const pieces = wordDiff(before, after);
+  /**
+   * @param {"removed" | "added"} change
+   * @param {number} length
+   */
+  const side = (change, length) => {
+    const own = pieces.filter(({ kind }) => kind === "same" || kind === change);
+    const parts = own.map(({ kind, text }) => {
+      if (kind === "same") return folded(text, isJson ? JSON_LAYOUT : { plainSpaces: /^ $/ });
+      return h(kind === "added" ? "ins" : "del", {}, marked(text, isJson && text.trim() ? JSON_LAYOUT : {}));
+    });
+    return scrollable(h("bdi", { class: isJson ? "text json" : "text" }, parts), length);
+  };
+  return [side("removed", before.length), side("added", after.length)];
+}
+
+/**
+ * Folds the middle of a long unchanged stretch away, so that a change can't hide behind it.
+ * @param {string} text
+ * @param {{plainSpaces: RegExp}} marks
+ */
+function folded(text, marks) {
+  if (text.length < FOLD_FROM) return marked(text, marks);
+  const characters = [...text];
+  const part = (/** @type {number} */ from, to = Infinity) => marked(characters.slice(from, to).join(""), marks);
+  const middle = h("span", { tabindex: -1 });
+  const unfold = () => fill(middle, part(FOLD_CONTEXT, -FOLD_CONTEXT)).focus({ preventScroll: true });
+  middle.append(button(`Show ${counted(characters.length - 2 * FOLD_CONTEXT, "unchanged character")}`, unfold, "fold"));
+  return [part(0, FOLD_CONTEXT), middle, part(-FOLD_CONTEXT)];
+}
+
+/**
+ * @param {HTMLElement} content
+ * @param {number} length
+ */
+function scrollable(content, length) {
+  if (length < SCROLL_FROM) return content;
+  const size = counted(length, "character");
+  const box = h("span", { class: "long", role: "group", "aria-label": size, tabindex: 0 }, content);
+  return [box, h("small", { class: "size" }, `${size} in all`)];
+}

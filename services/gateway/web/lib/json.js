@@ -1,0 +1,36 @@
+// JSON whose numbers keep their digits: a plain `JSON.parse` turns 9007199254740993 into its neighbour.
+
+/**
+ * A number that a float would alter comes back as raw JSON, which `JSON.stringify` writes out unchanged.
+ * @param {string} text
+ */
+export function parseExact(text) {
+  return JSON.parse(text, keepDigits);
+}
+
+/**
+ * @param {string} _key
+ * @param {unknown} value
+ * @param {{source: string}} [context]
+ */
+function keepDigits(_key, value, context) {
+  if (typeof value !== "number") return value;
+  if (context) return String(value) === context.source ? value : JSON.rawJSON(context.source);
+  if (Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+    throw new Error("this browser would round a large number here; use a newer one");
+  }
+  return value;
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is Record<string, unknown>}
+ */
+export function isContainer(value) {
+  return typeof value === "object" && value !== null && !JSON.isRawJSON?.(value);
+}
+
+/** @param {unknown} value */
+export function pretty(value) {
+  return JSON.stringify(value, null, 2);
+}

@@ -1,0 +1,81 @@
+// An action or a batch in one shape, and where it stands.
+
+import { request } from "./api.js";
+import { counted } from "./text.js";
+
+/** @import { Action, Address, Proposal, Tone } from "./types.js" */
+
+/** @param {Address} address */
+export function pathOf({ kind, id }) {
+  return `/${kind}/${encodeURIComponent(id)}`;
+}
+
+/**
+ * @param {Action} action
+ * @returns {Proposal}
+ */
+export function proposalOf(action) {
+  return { kind: "actions", id: action.id, title: action.intent.label, isPlan: false, actions: [action] };
+}
+
+/**
+ * A batch's call is decided with its batch, so its id leads there.
+ * @param {Address} address
+ * @returns {Promise<Proposal>}
+ */
+export async function loadProposal(address) {
+  const found = await request("GET", pathOf(address));
+  if (address.kind === "actions") {
+    return found.batchId ? loadProposal({ kind: "batches", id: found.batchId }) : proposalOf(found);
+  }
+  const title = found.title ?? `Batch of ${counted(found.actions.length, "call")}`;
+  return { kind: "batches", id: found.id, title, isPlan: found.writeGate === "plan-reviewed", actions: found.actions };
+}
+
+/**
+ * @param {Proposal} proposal
+ * @returns {Address | undefined}
+ */
+export function successorOf({ kind, actions: [{ supersededBy }] }) {
+  return supersededBy ? { kind, id: supersededBy } : undefined;
+}
+
+/**
+ * The status that speaks for all the calls.
+ * @param {Action[]} actions
+ */
+export function statusOf(actions) {
+  const telling = /** @type {const} */ (["pending", "executing", "failed", "confirmed", "expired"]);
+  return telling.find((status) => actions.some((action) => action.status === status)) ?? "cancelled";
+}
+
+/** @param {Action[]} actions */
+export function hasEnded(actions) {
+  return !["pending", "executing"].includes(statusOf(actions));
+}
+
+/**
+ * @param {Action[]} actions
+ * @returns {{label: string, tone: Tone}}
+ */
+export function standingOf(actions) {
+  const status = statusOf(actions);
+  if (status === "pending") return { label: "Pending", tone: "info" };
+  if (status === "executing") return { label: "Running", tone: "info" };
+  if (status === "expired") return { label: "Expired", tone: "neutral" };
+  if (status === "cancelled") return { label: actions[0].supersededBy ? "Replaced" : "Cancelled", tone: "neutral" };
+  if (actions.some(isInDoubt)) return { label: "Outcome unknown", tone: "bad" };
+  if (!actions.some((action) => action.status === "confirmed")) return { label: "Failed", tone: "bad" };
+  const isWhole = actions.every((action) => action.status === "confirmed" && action.failedRecords.length === 0);
+  return isWhole ? { label: "Done", tone: "good" } : { label: "Partly done", tone: "warn" };
+}
+
+/** @param {Action} action */
+export function isInDoubt(action) {
+  return action.executionResult?.error?.code === "outcome_unknown";
+}
+
+/** @param {Action} action */
+export function isDangerous(action) {
+  return action.tier === "danger";
+}

@@ -1,0 +1,112 @@
+// The parts of the HTTP API's answers that the pages read.
+
+export type Status = "pending" | "executing" | "confirmed" | "failed" | "cancelled" | "expired";
+export type MutationPolicy = "read-only" | "destructive-confirm-required" | "confirm-required";
+
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+export interface FieldDiff {
+  field: string;
+  before: unknown;
+  after: unknown;
+  fieldLabel?: string;
+  beforeDisplay?: string;
+  afterDisplay?: string;
+  boundAt?: string;
+}
+
+export interface RecordChange {
+  recordId: string;
+  entityType: string;
+  label: string;
+  fieldDiff: FieldDiff[];
+  recordVersion: string | null;
+}
+
+export interface Binding {
+  pointer: string;
+  fromCallId: string;
+  resultPointer: string;
+}
+
+export interface Action {
+  id: string;
+  agentId: string;
+  toolName: string;
+  callId: string | null;
+  status: Status;
+  tier: "write" | "danger";
+  intent: { kind: "create" | "update" | "delete"; label: string };
+  input: unknown;
+  records: RecordChange[];
+  sideEffectsSummary: string | null;
+  runsInRuntime: boolean;
+  skipsRecords: boolean;
+  undoable: boolean;
+  batchId: string | null;
+  approvedByName: boolean;
+  bindings: Binding[];
+  approvalRule: { features: string[]; count: number; allowSelfApproval: boolean } | null;
+  approvals: { userId: string; at: string; callDeclined: boolean; declinedRecordIds: string[] }[];
+  origin: { kind: "revise" | "refresh" | "undo"; actionId: string; userId: string; inputChanges: FieldDiff[] } | null;
+  repeatOf: string | null;
+  repeat: { status: Status; errorCode: string | null } | null;
+  supersededBy: string | null;
+  cancelReason: string | null;
+  failedRecords: { recordId: string; error: Failure }[];
+  executionResult: { recordIds?: string[]; output?: unknown; truncated?: boolean; error?: Failure } | null;
+  createdByUserId: string;
+  createdAt: string;
+  expiresAt: string;
+  resolvedAt: string | null;
+  resolvedByUserId: string | null;
+}
+
+/** Names a proposal. `kind` is its segment in the API's and the inbox's paths. */
+export interface Address {
+  kind: "actions" | "batches";
+  id: string;
+}
+
+/** What a person decides at once: one action, or all the calls of a batch. */
+export interface Proposal extends Address {
+  title: string;
+  isPlan: boolean;
+  actions: Action[];
+}
+
+export interface Person {
+  userId: string;
+  tenantId: string;
+  organizationId: string | null;
+  features: string[];
+  now: string;
+}
+
+export interface HistoryEntry {
+  at: string;
+  step: string;
+  userId: string | null;
+  reason: string | null;
+  detail: unknown;
+}
+
+export interface AgentPolicy {
+  agentId: string;
+  codeDeclared: MutationPolicy;
+  effective: MutationPolicy;
+  override: { mutationPolicy: MutationPolicy; notes: string | null; updatedByUserId: string; updatedAt: string } | null;
+}
+
+export type Child = Node | string | false | null | undefined | Child[];
+export type Tone = "neutral" | "info" | "good" | "warn" | "bad";
+
+declare global {
+  interface JSON {
+    rawJSON(text: string): object;
+    isRawJSON?(value: unknown): boolean;
+  }
+}

@@ -1,0 +1,25 @@
+// Saves a picture of each state of the tour, wide and narrow, light and dark: `node screenshots.js FOLDER`.
+
+import { join } from "node:path";
+import { Shop } from "./support/shop.js";
+import { startStack, stopStack } from "./support/stack.js";
+import { tour } from "./support/tour.js";
+
+const SIZES = { wide: { width: 1240, height: 620 }, narrow: { width: 375, height: 740 } };
+const folder = process.argv[2];
+if (!folder) throw new Error("name a folder for the pictures");
+
+try {
+  await startStack();
+  await tour(await Shop.open("sample-shop"), async (state, page) => {
+    for (const [size, viewport] of Object.entries(SIZES)) {
+      await page.setViewportSize(viewport);
+      for (const colorScheme of ["light", "dark"]) {
+        await page.emulateMedia({ colorScheme });
+        await page.screenshot({ path: join(folder, `${state}-${size}-${colorScheme}.png`), fullPage: true });
+      }
+    }
+  });
+} finally {
+  await stopStack();
+}

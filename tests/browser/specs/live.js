@@ -1,0 +1,72 @@
+import assert from "node:assert/strict";
+import { button, rows, sees, shopTest } from "../support/shop.js";
+
+function setHidden(page, hidden) {
+  return page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, hidden);
+}
+
+shopTest("a second tab follows live, over one connection", async (shop) => {
+  const first = await shop.signIn("/");
+  const second = await first.context().newPage();
+  const streams = [];
+  second.on("request", (request) => request.url().endsWith("/api/ai/events") && streams.push(request));
+  await second.goto("/");
+  await sees(second, "Nothing is waiting");
+
+  await shop.stagePrices(await shop.addProducts("Mug"), "12");
+  for (const page of [first, second]) await rows(page).getByText("Mug").click();
+  await button(first, "Confirm").click();
+  await sees(second, "1 record updated.");
+  await sees(second, "Nothing is waiting");
+  assert.equal(streams.length, 1);
+});
+
+shopTest("a hidden tab lets go, and catches up from its cursor even if the first reconnect fails", async (shop) => {
+  const [mug, bowl] = await shop.addProducts("Mug", "Bowl");
+  const action = await shop.stagePrices([mug], "12");
+  const page = await shop.signIn(action.approvalUrl);
+  await sees(page, /^Live$/);
+  await button(page, "Confirm").click({ trial: true });
+  await Promise.all([page.waitForEvent("requestfailed"), setHidden(page, true)]);
+
+  await shop.call(`/actions/${action.id}/cancel`, { reason: "Asked by mistake" });
+  await shop.stagePrices([bowl], "13");
+  await page.context().setOffline(true);
+  await setHidden(page, false);
+  await sees(page, "Reconnecting…");
+  const reconnect = page.waitForResponse("**/api/ai/events");
+  await page.context().setOffline(false);
+
+  assert.ok((await reconnect).request().headers()["last-event-id"]);
+  await sees(page, "Asked by mistake");
+  await rows(page).getByText("Bowl").waitFor();
+});
+
+shopTest("live updates leave Confirm in place, and keep ticks and typed text", async (shop) => {
+  const [mug, bowl, plate] = await shop.addProducts("Mug", "Bowl", "Plate");
+  await shop.stagePrices([mug, bowl], "12");
+  const page = await shop.signIn("/");
+  await page.getByRole("checkbox", { name: "Bowl" }).uncheck();
+  const confirm = button(page, "Confirm 1 of 2 records");
+  const place = await confirm.boundingBox();
+  await shop.stagePrices([plate], "13");
+  await rows(page).getByText("Plate").waitFor();
+  assert.deepEqual(await confirm.boundingBox(), place);
+
+  await button(page, "Cancel").click();
+  await page.getByLabel("Reason").fill("Not sure yet");
+  await shop.setPrice(mug, 11);
+  await shop.stagePrices([mug, bowl], "12");
+  await sees(page, "A newer version has replaced");
+  assert.equal(await page.getByLabel("Reason").inputValue(), "Not sure yet");
+
+  await button(page, "Back").click();
+  assert.equal(await confirm.evaluate((element) => element.disabled), true);
+  await page.getByLabel("I have read the new version").check();
+  await confirm.click();
+  await sees(page, "1 of 2 records updated.");
+  assert.deepEqual(await shop.column("price"), ["12.00", "10.00", "10.00"]);
+});

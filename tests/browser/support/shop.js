@@ -1,0 +1,127 @@
+// One test's own tenant: its rows, its agent, and its people's browsers.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { mint, stack } from "./stack.js";
+
+export const VIEW = "ai_assistant.view";
+export const UPDATE = "catalog.update_products";
+
+let tenants = 0;
+
+/** A test that gets a shop, and fails on any script error or breach of the content security policy. */
+export function shopTest(name, body) {
+  test(name, async (t) => {
+    const shop = await Shop.open(`shop-${++tenants}`);
+    t.after(() => shop.close());
+    await body(shop);
+    assert.deepEqual(shop.pageErrors, []);
+  });
+}
+
+export class Shop {
+  pageErrors = [];
+  #contexts = [];
+
+  static async open(tenant) {
+    const agentToken = await mint("agent", "--tenant", tenant, "--user", "requester", "--agent", "catalog.assistant");
+    return Object.assign(new Shop(), { tenant, agentToken });
+  }
+
+  close() {
+    return Promise.all(this.#contexts.map((context) => context.close()));
+  }
+
+  async query(sql, ...values) {
+    return (await stack.database.query(sql, values)).rows;
+  }
+
+  /** Adds products at 10.00 each, and answers their ids. */
+  async addProducts(...names) {
+    const sql = "INSERT INTO products (tenant_id, name, price) SELECT $1, unnest($2::text[]), 10 RETURNING id";
+    return (await this.query(sql, this.tenant, names)).map(({ id }) => id);
+  }
+
+  /** One column of the tenant's products, as text, in id order. */
+  async column(name) {
+    const rows = await this.query(
+      `SELECT ${name}::text AS value FROM products WHERE tenant_id = $1 ORDER BY id`,
+      this.tenant,
+    );
+    return rows.map(({ value }) => value);
+  }
+
+  /** Someone other than the agent changes a price. */
+  setPrice(id, price) {
+    return this.query("UPDATE products SET price = $2 WHERE id = $1", id, price);
+  }
+
+  /** Calls the API as the agent. A string body is sent as it is. */
+  async call(path, body) {
+    const response = await fetch(`${stack.url}/api/ai${path}`, {
+      method: body ? "POST" : "GET",
+      headers: { authorization: `Bearer ${this.agentToken}` },
+      body: typeof body === "string" ? body : JSON.stringify(body),
+    });
+    const answer = await response.json();
+    assert.ok(response.ok, JSON.stringify(answer));
+    return answer;
+  }
+
+  async stage(toolName, input, more) {
+    return (await this.call("/actions", { toolName, input, writeGate: "per-write", ...more })).pendingAction;
+  }
+
+  stagePrices(ids, price, toolName = UPDATE) {
+    return this.stage(toolName, { records: ids.map((id) => ({ id, patch: { price } })) });
+  }
+
+  async stageBatch(calls, more) {
+    return (await this.call("/batches", { calls, writeGate: "per-write", conversationId: "chat", ...more })).batch;
+  }
+
+  /** A page in a browser of its own, not signed in. */
+  async newPage(options) {
+    const context = await stack.browser.newContext({ baseURL: stack.url, locale: "en-GB", ...options });
+    this.#contexts.push(context);
+    context.setDefaultTimeout(15_000);
+    context.on("weberror", (problem) => this.pageErrors.push(problem.error().message));
+    context.on("console", (message) => {
+      if (/Content Security Policy|Trusted/.test(message.text())) this.pageErrors.push(message.text());
+    });
+    return context.newPage();
+  }
+
+  /** Opens `url`, and signs in through the OpenID provider on the way. */
+  async signIn(url, { user = "requester", features = [VIEW], ...options } = {}) {
+    stack.accounts.set(user, { tenant: this.tenant, features });
+    const page = await this.newPage(options);
+    await page.goto(url);
+    await logIn(page, user);
+    await button(page, "Sign out").waitFor();
+    return page;
+  }
+
+  mintPerson(...options) {
+    return mint("person", "--tenant", this.tenant, "--user", "requester", ...options);
+  }
+}
+
+export async function logIn(page, user) {
+  await page.getByRole("link", { name: "Sign in" }).click();
+  await page.getByLabel("Login").fill(user);
+  await button(page, "Continue").click();
+}
+
+export function button(page, name) {
+  return page.getByRole("button", { name, exact: true });
+}
+
+/** Waits until the text shows in the page. */
+export function sees(page, text) {
+  return page.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+export function rows(page) {
+  return page.getByRole("region", { name: "Actions" }).getByRole("listitem");
+}

@@ -1,0 +1,112 @@
+// Starts and stops all that the tests share: `countersign dev`, the servers beside it, and Chromium.
+
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { chmod, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import pg from "pg";
+import { chromium } from "playwright-core";
+import { CLIENT_ID, CLIENT_SECRET, listen, openIdProvider, serveChatExample } from "./servers.js";
+
+const BINARY =
+  process.env.COUNTERSIGN_BIN ?? fileURLToPath(new URL("../../../target/debug/countersign", import.meta.url));
+
+export const stack = { accounts: new Map() };
+const cleanUps = [];
+
+/** Polls until `probe` answers something truthy. */
+export async function until(what, probe, timeoutMs = 15_000) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await setTimeout(50)) {
+    const found = await probe();
+    if (found) return found;
+  }
+  throw new Error(`timed out waiting until ${what}`);
+}
+
+export async function startStack() {
+  const [provider, host] = [await listen(), await listen(serveChatExample)];
+  cleanUps.push(provider.stop, host.stop);
+  stack.hostUrl = host.url;
+
+  const { httpUrl, databaseUrl } = await startGate(provider.url, host.url);
+  stack.url = httpUrl.replace(/\/$/, "");
+  const redirectUri = `${stack.url}/auth/callback`;
+  provider.server.on("request", openIdProvider({ issuer: provider.url, redirectUri, accounts: stack.accounts }));
+
+  stack.database = new pg.Pool({ connectionString: databaseUrl });
+  cleanUps.push(() => stack.database.end());
+  await stack.database.query(await fixture("shop.sql"));
+
+  stack.browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+  cleanUps.push(() => stack.browser.close());
+}
+
+export async function stopStack() {
+  while (cleanUps.length > 0) await cleanUps.pop()();
+}
+
+/** What `countersign token` prints. */
+export async function mint(kind, ...options) {
+  const { stdout } = await promisify(execFile)(BINARY, ["token", kind, "--dir", stack.dir, ...options]);
+  return stdout.trim();
+}
+
+function fixture(name) {
+  return readFile(new URL(`../fixture/${name}`, import.meta.url), "utf8");
+}
+
+function findChromium() {
+  const candidates = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
+  const found = process.env.CHROMIUM_BIN ?? candidates.find(existsSync);
+  if (!found) throw new Error("put chromium on PATH, or set CHROMIUM_BIN");
+  return found;
+}
+
+async function startGate(issuer, hostUrl) {
+  if (!existsSync(BINARY)) throw new Error(`${BINARY} is missing: run \`cargo build\`, or set COUNTERSIGN_BIN`);
+  const dir = (stack.dir = await mkdtemp(join(tmpdir(), "countersign-browser-")));
+  cleanUps.push(() => rm(dir, { recursive: true }));
+  // Under root, Postgres runs as its own user, who must be able to reach the folder.
+  await chmod(dir, 0o755);
+  const config = join(dir, "countersign.toml");
+  await writeFile(config, (await fixture("countersign.toml")) + browserSettings(issuer, hostUrl));
+
+  const gate = spawn(BINARY, ["dev", "--config", config, "--dir", dir, "--port", "0"], {
+    env: { ...process.env, SIGN_IN_SECRET: CLIENT_SECRET },
+  });
+  let output = "";
+  for (const stream of [gate.stdout, gate.stderr]) stream.on("data", (chunk) => (output += chunk));
+  const exit = once(gate, "exit");
+  cleanUps.push(() => gate.kill() && exit);
+
+  const addresses = () => {
+    if (gate.exitCode !== null) throw new Error(`countersign dev stopped:\n${output}`);
+    return readFile(join(dir, "dev.json"), "utf8")
+      .then(JSON.parse)
+      .catch(() => undefined);
+  };
+  return until("countersign dev is ready", addresses, 90_000);
+}
+
+function browserSettings(issuer, hostUrl) {
+  return `
+[http]
+allowed_origins = ["${hostUrl}"]
+
+[sign_in]
+issuer = "${issuer}"
+client_id = "${CLIENT_ID}"
+client_secret_env = "SIGN_IN_SECRET"
+
+[issuers.staff]
+kind = "person"
+issuer = "${issuer}"
+audience = "${CLIENT_ID}"
+jwks_url = "${issuer}/jwks"
+`;
+}
