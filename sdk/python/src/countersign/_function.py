@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
@@ -60,6 +60,6 @@ def _model_of(body: Callable[..., Any], signature: inspect.Signature) -> type[Ba
             raise TypeError(f"`{parameter}` can't be a field of a tool's input: each parameter must be passed by name")
         default = ... if parameter.default is parameter.empty else parameter.default
         # The alias frees parameters to have names that pydantic keeps for itself, such as `schema`.
-        fields[f"field_{position}"] = (hints.get(name, Any), Field(default, alias=name))
+        fields[f"field_{position}"] = (Annotated[hints.get(name, Any), Field(alias=name)], default)
     config = ConfigDict(extra="forbid", allow_inf_nan=False, ser_json_inf_nan="constants")
     return create_model("Input", __config__=config, **fields)

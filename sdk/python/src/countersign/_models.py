@@ -203,3 +203,4 @@ class Claim(Model):
     input: Any
     idempotency_key: str | None
     lease_seconds: int
+    pending_action: Action

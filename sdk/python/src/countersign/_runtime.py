@@ -85,7 +85,7 @@ async def _run(gate: Connection, function: Function, claim: Claim) -> dict[str, 
         return _failure(error.code, error.message)
     except Exception as error:
         # The exception's text may hold secrets, so it goes to the log and not to the model.
-        logger.exception("the function of action %s raised", claim.idempotency_key)
+        logger.exception("the function of action %s raised", claim.pending_action.id)
         return _failure("outcome_unknown", f"the tool raised {type(error).__name__}")
     finally:
         _idempotency_key.reset(previous)

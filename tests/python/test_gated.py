@@ -1,0 +1,274 @@
+"""Functions behind the gate."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from decimal import Decimal
+
+import httpx
+import pytest
+
+from countersign import (
+    AsyncClient,
+    Client,
+    CountersignError,
+    FieldDiff,
+    Preview,
+    RecordChange,
+    ToolError,
+    idempotency_key,
+)
+from dev_gate import wait_for
+
+
+@pytest.fixture
+def runs():
+    return []
+
+
+@pytest.fixture
+def gated(agent):
+    return lambda function, **options: agent.gated("billing.refund", write_gate="per-write", **options)(function)
+
+
+@pytest.fixture
+def refund(gated, runs):
+    @gated
+    def refund(order: str, amount: int = 100):
+        runs.append((order, amount))
+        return {"refunded": amount}
+
+    return refund
+
+
+def approved(tool, person, **input):
+    action = tool.prepare(input).pending_action
+    person.confirm(action.id, wait_seconds=0)
+    return action.id
+
+
+def order_preview(order, version):
+    diff = FieldDiff(field="state", before="paid", after="refunded")
+    return Preview(records=[RecordChange(record_id=order, field_diff=[diff], record_version=version)])
+
+
+def test_a_call_waits_for_the_person_and_a_repeat_runs_nothing(refund, person, runs):
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(refund, "A")
+        [action] = wait_for(lambda: person.actions(status="pending").actions)
+        runs_before_approval = list(runs)
+        assert person.confirm(action.id).status == "confirmed"
+    assert action.input == {"order": "A", "amount": 100}
+    assert (runs_before_approval, call.result().output) == ([], {"refunded": 100})
+    assert "nothing ran again" in refund("A").model_message
+    assert runs == [("A", 100)]
+
+
+def test_a_cancelled_call_never_runs(refund, person, runs):
+    action = refund.prepare({"order": "A"}).pending_action
+    assert refund.finish(action.id, timeout=0).status == "pending"
+    person.cancel(action.id, reason="Paid back in cash.")
+    outcome = refund.finish(action.id)
+    assert (outcome.status, runs) == ("cancelled", [])
+    assert "Paid back in cash." in outcome.model_message
+
+
+@pytest.mark.parametrize(
+    ("revision", "expected_runs", "told"),
+    [
+        ({"amount": 80}, [("A", 80)], "from 100 to 80"),
+        ({"amount": "lots"}, [], "invalid_input"),
+        ({"amount": 80, "currency": "EUR"}, [], "invalid_input"),
+    ],
+)
+def test_the_revised_input_runs_if_it_fits(refund, person, runs, revision, expected_runs, told):
+    asked = refund.prepare({"order": "A"}).pending_action
+    person.confirm(person.revise(asked.id, {"order": "A", **revision}).pending_action.id, wait_seconds=0)
+    assert told in refund.finish(asked.id).model_message
+    assert runs == expected_runs
+
+
+def test_eight_finishes_at_once_run_it_once(refund, person, runs):
+    action_id = approved(refund, person, order="A")
+    with ThreadPoolExecutor(8) as pool:
+        outputs = [outcome.output for outcome in pool.map(refund.finish, [action_id] * 8)]
+    assert (outputs, runs) == ([{"refunded": 100}] * 8, [("A", 100)])
+
+
+def test_another_tools_approval_runs_nothing(agent, refund, person, runs):
+    mail = agent.write_tool("mail.send", write_gate="per-write")
+    with pytest.raises(ValueError, match=r"a call of mail\.send"):
+        refund.finish(approved(mail, person, order="A"))
+    assert runs == []
+
+
+def test_arguments_keep_their_types_and_digits(gated, person, runs):
+    @gated
+    def refund(schema: int, amount: Decimal, day: date):
+        runs.append((schema, amount, day, idempotency_key()))
+        return schema
+
+    given = {"schema": 9007199254740993, "amount": Decimal("0.10"), "day": date(2030, 1, 2)}
+    action_id = approved(refund, person, **given)
+    assert refund.finish(action_id).output == 9007199254740993
+    assert runs == [(*given.values(), action_id)]
+    with pytest.raises(LookupError):
+        idempotency_key()
+
+
+def test_bad_arguments_are_refused_before_anyone_is_asked(refund, person):
+    with pytest.raises(CountersignError) as refusal:
+        refund("A", "lots")
+    assert (refusal.value.code, refusal.value.field) == ("invalid_input", "/amount")
+    assert person.actions().actions == []
+
+
+@pytest.mark.parametrize("has_versions_function", [True, False])
+@pytest.mark.parametrize(("now", "status"), [({"A": "1"}, "confirmed"), ({"A": "2"}, "failed"), ({}, "failed")])
+def test_a_changed_or_deleted_record_is_stale(gated, person, runs, has_versions_function, now, status):
+    versions = {"A": "1"}
+
+    def preview(order):
+        if order not in versions:
+            raise ToolError("record_not_found", "no such order")
+        return order_preview(order, versions[order])
+
+    options = {"versions": lambda order: versions} if has_versions_function else {}
+    refund = gated(lambda order: runs.append(order), preview=preview, **options)
+    action_id = approved(refund, person, order="A")
+    versions = now
+    outcome = refund.finish(action_id)
+    assert outcome.status == status
+    assert (runs, outcome.error and outcome.error.code) in [(["A"], None), ([], "stale_version")]
+
+
+def test_a_replay_survives_a_preview_that_its_own_write_broke(gated, person):
+    orders = {"A": "1"}
+    refund = gated(lambda order: orders.pop(order), preview=lambda order: order_preview(order, orders[order]))
+    action = refund.prepare({"order": "A"}, conversation_id="c", call_id="1").pending_action
+    person.confirm(action.id, wait_seconds=0)
+    refund.finish(action.id)
+    assert refund.prepare({"order": "A"}, conversation_id="c", call_id="1").pending_action.status == "confirmed"
+    with pytest.raises(KeyError):
+        refund.prepare({"order": "A"}, conversation_id="c", call_id="2")
+
+
+@pytest.mark.parametrize(
+    ("error", "code"), [(ToolError("closed", "bad \ud800\0 text"), "closed"), (OSError("s3cret"), "outcome_unknown")]
+)
+def test_a_failure_is_reported_and_not_tried_again(gated, person, runs, error, code):
+    @gated
+    def refund():
+        runs.append("ran")
+        raise error
+
+    action_id = approved(refund, person)
+    outcomes = [refund.finish(action_id), refund.finish(action_id)]
+    assert ([outcome.error.code for outcome in outcomes], runs) == ([code, code], ["ran"])
+    assert "s3cret" not in outcomes[0].model_message
+
+
+@pytest.mark.parametrize(
+    "output", [None, object(), {"a": float("nan")}, "\ud800", "\0", b"\xff", 10**30], ids=lambda it: type(it).__name__
+)
+def test_no_output_keeps_a_write_from_being_confirmed(gated, person, output):
+    refund = gated(lambda: output)
+    assert refund.finish(approved(refund, person)).status == "confirmed"
+
+
+def test_lost_replies_to_the_claim_and_the_report_cause_no_second_run(gate, agent_token, person, runs):
+    to_lose = {"claim", "report"}
+
+    def lose_once(response):
+        if (step := response.url.path.rpartition("/")[2]) in to_lose:
+            to_lose.remove(step)
+            raise httpx.ReadError("lost")
+
+    with Client(gate.url, agent_token, http=httpx.Client(event_hooks={"response": [lose_once]})) as agent:
+        refund = agent.gated("billing.refund", write_gate="per-write")(lambda: runs.append("ran"))
+        assert refund.finish(approved(refund, person)).status == "confirmed"
+    assert (runs, to_lose) == (["ran"], set())
+
+
+def test_functions_that_would_not_really_run_are_refused(gated):
+    async def coroutine():
+        return 1
+
+    def generator():
+        yield 1
+
+    for function in [coroutine, generator, lambda *orders: orders]:
+        with pytest.raises(TypeError):
+            gated(function)
+
+
+class TestWithAShortLease:
+    # Renewals come three to a lease, so the fifth is well past the first lease's end.
+    RENEWALS = 5
+
+    @pytest.fixture
+    def gate(self, tight_gate):
+        return tight_gate
+
+    @pytest.fixture
+    def renewals(self):
+        return threading.Semaphore(0)
+
+    def outlast_the_lease(self, renewals):
+        return all(renewals.acquire(timeout=10) for _ in range(self.RENEWALS))
+
+    def test_a_slow_function_keeps_its_claim(self, gate, agent_token, person, renewals):
+        def count(response):
+            if response.status_code == 204:
+                renewals.release()
+
+        with Client(gate.url, agent_token, http=httpx.Client(event_hooks={"response": [count]})) as agent:
+            refund = agent.gated("billing.refund", write_gate="per-write")(lambda: self.outlast_the_lease(renewals))
+            assert refund.finish(approved(refund, person)).output is True
+
+    @pytest.mark.parametrize("blocks", [True, False])
+    def test_so_does_one_under_asyncio(self, gate, agent_token, person, renewals, blocks):
+        async def count(response):
+            if response.status_code == 204:
+                renewals.release()
+
+        def blocking(order):
+            return self.outlast_the_lease(renewals) and idempotency_key()
+
+        async def awaiting(order):
+            return await asyncio.to_thread(blocking, order)
+
+        async def preview(order):
+            return order_preview(order, "1")
+
+        async def run():
+            http = httpx.AsyncClient(event_hooks={"response": [count]})
+            async with AsyncClient(gate.url, agent_token, http=http) as agent:
+                decorate = agent.gated("billing.refund", write_gate="per-write", preview=preview)
+                refund = decorate(blocking if blocks else awaiting)
+                action = (await refund.prepare({"order": "A"})).pending_action
+                person.confirm(action.id, wait_seconds=0)
+                assert (await refund.finish(action.id)).output == action.id
+
+        asyncio.run(run())
+
+    def test_a_run_that_dies_ends_in_doubt_and_is_not_tried_again(self, gated, person, runs):
+        @gated
+        def refund():
+            runs.append("ran")
+            raise SystemExit
+
+        action_id = approved(refund, person)
+        with pytest.raises(SystemExit):
+            refund.finish(action_id)
+        assert (refund.finish(action_id).error.code, runs) == ("outcome_unknown", ["ran"])
+
+    def test_an_output_too_large_to_send_still_confirms(self, gated, person):
+        refund = gated(lambda: "x" * 20_000)
+        assert "too large" in refund.finish(approved(refund, person)).output
+
+
+@pytest.fixture(scope="module")
+def tight_gate(start_gate, shop):
+    return start_gate(shop["config"] + "[timing]\nlease_seconds = 2\n[limits]\nrequest_bytes = 10000", sql=shop["sql"])
