@@ -1,6 +1,7 @@
 """LangGraph agents whose tools are behind the gate."""
 
 import asyncio
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,6 +25,8 @@ from countersign.langgraph import as_tool, async_hosted_tools, hosted_tools
 
 THREAD = {"configurable": {"thread_id": "t"}}
 RESUME = Command(resume=True)
+
+async_graph = pytest.mark.skipif(sys.version_info < (3, 11), reason="LangGraph's interrupt needs 3.11 under asyncio")
 
 
 class ScriptedModel(BaseChatModel):
@@ -156,6 +159,7 @@ def test_the_model_sees_the_functions_signature(refund):
     }
 
 
+@async_graph
 def test_a_blocking_tool_works_in_an_async_graph(graph, person, runs):
     state = asyncio.run(graph.ainvoke(ask(("billing_refund", {"order": "A"})), THREAD))
     person.confirm(*paused_on(state), wait_seconds=0)
@@ -185,6 +189,7 @@ def test_the_resume_value_does_not_answer_a_later_question(refund, person):
     assert graph.invoke(RESUME, THREAD)["__interrupt__"][0].value == "Close the account too?"
 
 
+@async_graph
 def test_an_async_agent_reads_and_writes(gate, agent_token, person, product, runs):
     async def run():
         async with AsyncClient(gate.url, agent_token) as agent:
