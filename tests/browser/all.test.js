@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { after, before, describe } from "node:test";
 import { startStack, stopStack } from "./support/stack.js";
 
-describe("in Chromium", async () => {
+describe("in Chromium", { concurrency: 3 }, async () => {
   before(startStack);
   after(stopStack);
   for (const file of readdirSync(new URL("specs", import.meta.url))) await import(`./specs/${file}`);

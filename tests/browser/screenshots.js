@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { Shop } from "./support/shop.js";
 import { startStack, stopStack } from "./support/stack.js";
-import { tour } from "./support/tour.js";
+import { TOURS } from "./support/tour.js";
 
 const SIZES = { wide: { width: 1240, height: 620 }, narrow: { width: 375, height: 740 } };
 const folder = process.argv[2];
@@ -11,15 +11,18 @@ if (!folder) throw new Error("name a folder for the pictures");
 
 try {
   await startStack();
-  await tour(await Shop.open("sample-shop"), async (state, page) => {
-    for (const [size, viewport] of Object.entries(SIZES)) {
-      await page.setViewportSize(viewport);
-      for (const colorScheme of ["light", "dark"]) {
-        await page.emulateMedia({ colorScheme });
-        await page.screenshot({ path: join(folder, `${state}-${size}-${colorScheme}.png`), fullPage: true });
+  for (const [name, tour] of Object.entries(TOURS)) {
+    await tour(await Shop.open(`${name}-shop`), async (state, page) => {
+      for (const [size, viewport] of Object.entries(SIZES)) {
+        await page.setViewportSize(viewport);
+        await page.evaluate(() => scrollTo(0, 0));
+        for (const colorScheme of ["light", "dark"]) {
+          await page.emulateMedia({ colorScheme });
+          await page.screenshot({ path: join(folder, `${state}-${size}-${colorScheme}.png`), fullPage: true });
+        }
       }
-    }
-  });
+    });
+  }
 } finally {
   await stopStack();
 }

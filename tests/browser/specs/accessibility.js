@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import axe from "axe-core";
 import { shopTest } from "../support/shop.js";
-import { tour } from "../support/tour.js";
+import { TOURS } from "../support/tour.js";
 
 const LOOKS = [
   { colorScheme: "light", width: 1280 },
@@ -17,16 +17,18 @@ async function seriousViolations(page) {
   );
 }
 
-shopTest("axe finds nothing serious, and nothing overflows: light and wide, dark and narrow", async (shop) => {
-  const problems = [];
-  await tour(shop, async (state, page) => {
-    for (const { colorScheme, width } of LOOKS) {
-      await page.emulateMedia({ colorScheme });
-      await page.setViewportSize({ width, height: 800 });
-      const found = await seriousViolations(page);
-      if ((await page.evaluate(() => document.documentElement.scrollWidth)) > width) found.push("scrolls sideways");
-      problems.push(...found.map((problem) => `${state}, ${colorScheme}: ${problem}`));
-    }
+for (const [name, tour] of Object.entries(TOURS)) {
+  shopTest(`axe finds nothing serious and nothing overflows in the ${name} states`, async (shop) => {
+    const problems = [];
+    await tour(shop, async (state, page) => {
+      for (const { colorScheme, width } of LOOKS) {
+        await page.emulateMedia({ colorScheme });
+        await page.setViewportSize({ width, height: 800 });
+        const found = await seriousViolations(page);
+        if ((await page.evaluate(() => document.documentElement.scrollWidth)) > width) found.push("scrolls sideways");
+        problems.push(...found.map((problem) => `${state}, ${colorScheme}: ${problem}`));
+      }
+    });
+    assert.deepEqual(problems, []);
   });
-  assert.deepEqual(problems, []);
-});
+}

@@ -127,12 +127,7 @@ shopTest("a runtime's tool shows its input, and a repeat after an unknown outcom
   await button(page, "Confirm").click();
   await sees(page, "The agent's runtime has yet to report.");
 
-  await shop.call(`/actions/${action.id}/wait?untilClaimable=true`);
-  await shop.call(`/actions/${action.id}/claim`, { claimId: "one" });
-  await shop.call(`/actions/${action.id}/report`, {
-    claimId: "one",
-    error: { code: "outcome_unknown", message: "timed out" },
-  });
+  await shop.endInDoubt(action);
   await sees(page, "It may or may not have been written.");
 
   const repeat = await shop.stage("mail.send", mail, { conversationId: "chat", callId: "second" });

@@ -20,6 +20,16 @@ shopTest("a sign-in that the provider refuses says so", async (shop) => {
   assert.match(await page.getByRole("alert").innerText(), /didn't sign you in/);
 });
 
+shopTest("when the session has ended, a confirm leads to sign-in and writes nothing", async (shop) => {
+  const page = await shop.signIn((await shop.stagePrices(await shop.addProducts("Mug"), "12")).approvalUrl);
+  await sees(page, /^Live$/);
+  await button(page, "Confirm").click({ trial: true });
+  await page.context().clearCookies();
+  await button(page, "Confirm").click();
+  await sees(page, "Your session has ended.");
+  assert.deepEqual(await shop.column("price"), ["10.00"]);
+});
+
 shopTest("a one-time link works once", async (shop) => {
   const link = await shop.mintPerson("--link");
   const [first, second] = [await shop.newPage(), await shop.newPage()];

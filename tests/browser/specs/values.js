@@ -31,6 +31,13 @@ shopTest("hostile text shows as text, made visible, and is written unchanged", a
   assert.deepEqual(await shop.column("name"), [name]);
 });
 
+shopTest("a flood of invisible characters is spelled out, and doesn't hang the page", async (shop) => {
+  const [id] = await shop.addProducts("Mug");
+  const action = await shop.stage(UPDATE, { id, patch: { description: "a\u200B".repeat(20_000) } });
+  const page = await shop.signIn(action.approvalUrl);
+  assert.equal(await page.getByRole("group", { name: "40,000 characters" }).textContent(), "a[U+200B]".repeat(20_000));
+});
+
 shopTest("values that are nearly alike look different", async (shop) => {
   const values = [null, "", "null", "empty text", " ", "  ", "a", "a ", "a\n", "a\t", "a\u00A0", "U+200B", "\u200B"];
   const fieldDiff = values.map((after, index) => ({ field: `field ${index}`, before: "old", after }));

@@ -35,7 +35,7 @@ export function openIdProvider({ issuer, redirectUri, accounts }) {
     jwks: { keys: [key] },
     cookies: { keys: [randomUUID()] },
     pkce: { required: () => true },
-    claims: { openid: ["sub", "tenant", "features"] },
+    claims: { openid: ["sub", "username", "tenant", "features"] },
     features: { devInteractions: { enabled: false } },
     ttl: { AccessToken: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...accounts.get(sub) }) }),

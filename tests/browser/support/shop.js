@@ -80,11 +80,21 @@ export class Shop {
     return (await this.call("/batches", { calls, writeGate: "per-write", conversationId: "chat", ...more })).batch;
   }
 
+  /** As the runtime of an approved action that can't tell whether its tool wrote. */
+  async endInDoubt({ id }) {
+    await this.call(`/actions/${id}/wait?untilClaimable=true`);
+    await this.call(`/actions/${id}/claim`, { claimId: "one" });
+    await this.call(`/actions/${id}/report`, {
+      claimId: "one",
+      error: { code: "outcome_unknown", message: "the mail server timed out" },
+    });
+  }
+
   /** A page in a browser of its own, not signed in. */
   async newPage(options) {
     const context = await stack.browser.newContext({ baseURL: stack.url, locale: "en-GB", ...options });
     this.#contexts.push(context);
-    context.setDefaultTimeout(15_000);
+    context.setDefaultTimeout(30_000);
     context.on("weberror", (problem) => this.pageErrors.push(problem.error().message));
     context.on("console", (message) => {
       if (/Content Security Policy|Trusted/.test(message.text())) this.pageErrors.push(message.text());
@@ -94,10 +104,11 @@ export class Shop {
 
   /** Opens `url`, and signs in through the OpenID provider on the way. */
   async signIn(url, { user = "requester", features = [VIEW], ...options } = {}) {
-    stack.accounts.set(user, { tenant: this.tenant, features });
+    const login = `${this.tenant}/${user}`;
+    stack.accounts.set(login, { username: user, tenant: this.tenant, features });
     const page = await this.newPage(options);
     await page.goto(url);
-    await logIn(page, user);
+    await logIn(page, login);
     await button(page, "Sign out").waitFor();
     return page;
   }
@@ -107,9 +118,9 @@ export class Shop {
   }
 }
 
-export async function logIn(page, user) {
+export async function logIn(page, login) {
   await page.getByRole("link", { name: "Sign in" }).click();
-  await page.getByLabel("Login").fill(user);
+  await page.getByLabel("Login").fill(login);
   await button(page, "Continue").click();
 }
 

@@ -108,5 +108,6 @@ kind = "person"
 issuer = "${issuer}"
 audience = "${CLIENT_ID}"
 jwks_url = "${issuer}/jwks"
+claims = { user = "username" }
 `;
 }

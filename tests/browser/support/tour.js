@@ -5,16 +5,11 @@ import { UPDATE, VIEW, button, sees } from "./shop.js";
 const OLD_TEXT = "A stoneware mug with a matte glaze and a wide handle. Holds 300 ml. Wash by hand only.";
 const NEW_TEXT = "A stoneware mug with a speckled glaze and a wide handle. Holds 350 ml. Safe in the dishwasher.";
 
-/** Calls `visit(state, page)` in each state. */
-export async function tour(shop, visit) {
-  const stranger = await shop.newPage();
-  await stranger.goto("/?signInError=link_used");
-  await sees(stranger, "Each link works once.");
-  await visit("sign-in", stranger);
+/** Each takes a shop, and calls `visit(state, page)` in each of its states. */
+export const TOURS = { everyday, troubled };
 
-  const staged = await stageExamples(shop);
-  const page = await shop.signIn("/", { features: [VIEW, "ai_assistant.settings.manage"] });
-  const stop = async (state, text) => {
+function stopper(page, visit) {
+  return async (state, text) => {
     await sees(page, text);
     // A Confirm button is dimmed for its first moments.
     await page.locator("[aria-disabled]").waitFor({ state: "detached" });
@@ -22,6 +17,17 @@ export async function tour(shop, visit) {
     await visit(state, page);
     await page.setViewportSize(viewport);
   };
+}
+
+async function everyday(shop, visit) {
+  const stranger = await shop.newPage();
+  await stranger.goto("/?signInError=link_used");
+  await sees(stranger, "Each link works once.");
+  await visit("sign-in", stranger);
+
+  const staged = await stageExamples(shop);
+  const page = await shop.signIn("/", { features: [VIEW, "ai_assistant.settings.manage"] });
+  const stop = stopper(page, visit);
   const open = (proposal) => page.locator(`a[data-id="${proposal.id}"]`).click();
 
   await stop("pending", "speckled");
@@ -45,11 +51,65 @@ export async function tour(shop, visit) {
   await open(staged.governed);
   await stop("approval-rule", "someone else must approve");
 
+  // On a phone, the list shows only while no card is open.
+  const wide = page.viewportSize();
+  await page.setViewportSize({ width: 360, height: 740 });
+  await page.goto("/");
+  await stop("list", "0 of 2 approvals");
+  await page.setViewportSize(wide);
+
   await page.getByRole("link", { name: "Past" }).click();
   await button(page, "Filter").click();
   await stop("past", "Partly done");
   await page.getByRole("link", { name: "Policies" }).click();
   await stop("policies", "Set override");
+}
+
+async function troubled(shop, visit) {
+  const page = await shop.signIn("/");
+  const stop = stopper(page, visit);
+  const open = async (staging) => page.goto((await staging).approvalUrl);
+  await stop("empty", "Nothing is waiting");
+
+  const [mug, bowl, plate, ...rest] = await shop.addProducts(...Array.from({ length: 40 }, (_, n) => `Item ${n + 1}`));
+  await open(shop.stagePrices(rest, "12"));
+  await stop("many-records", "1–25 of 37");
+
+  const patch = {
+    name: "<b>Mug</b>  \u202Egpj.exe\t\n",
+    description: "long ".repeat(900),
+    details: { tags: ["", null] },
+  };
+  await open(shop.stage(UPDATE, { id: mug, patch }));
+  await shop.setPrice(mug, 11);
+  await button(page, "Confirm").click();
+  await stop("hostile-stale", "Nothing was written.");
+  await shop.stage(UPDATE, { id: mug, patch });
+  await stop("replaced", "I have read the new version");
+
+  const calls = [
+    { callId: "a", toolName: UPDATE, input: { id: bowl, patch: { price: "12" } } },
+    { callId: "b", toolName: UPDATE, input: { id: plate, patch: { price: "-1" } } },
+    { callId: "c", toolName: "catalog.delete_products", input: { id: mug } },
+  ];
+  await open(shop.stageBatch(calls));
+  await button(page, "Confirm 2 of 3 calls").click();
+  await stop("batch-outcome", "1 of 3 calls ran.");
+
+  const stageMail = (callId) => shop.stage("mail.send", { to: "list@example.com" }, { conversationId: "mail", callId });
+  const mail = await stageMail("first");
+  await open(mail);
+  await button(page, "Confirm").click();
+  await stop("running", "has yet to report");
+  await shop.endInDoubt(mail);
+  await stop("outcome-unknown", "may or may not");
+  await open(stageMail("second"));
+  await button(page, "Cancel").click();
+  await page.getByLabel("Reason").fill("The first one did arrive.");
+  await button(page, "Cancel it").click();
+  await stop("repeat-cancelled", "Cancelled by");
+  await open(shop.stagePrices([bowl], "5", "catalog.flash_sale"));
+  await stop("expired", "Nobody decided in time");
 }
 
 async function stageExamples(shop) {

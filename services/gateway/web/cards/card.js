@@ -6,7 +6,7 @@ import { onChanges } from "../lib/live.js";
 import { whoAmI } from "../lib/person.js";
 import { hasEnded, loadProposal, pathOf, standingOf, statusOf, successorOf } from "../lib/proposal.js";
 import { errorNotice } from "../lib/widgets.js";
-import { steadily } from "./steady.js";
+import { reveal, steadily } from "./steady.js";
 import { loadStyles } from "./styles.js";
 
 /** @import { Address, Person, Proposal } from "../lib/types.js" */
@@ -82,7 +82,7 @@ export class Card extends HTMLElement {
       if (address !== this.#address) return;
       this.#root.adoptedStyleSheets = styles;
       this.#show(proposal, person, address);
-      await this.#reportOutcome(proposal);
+      await this.#reportOutcome(proposal).catch(() => setTimeout(this.#reload, RETRY_MS));
     } catch (error) {
       if (address !== this.#address) return;
       const mayPass = ["unavailable", "internal", "unauthenticated"].includes(codeOf(error) ?? "");
@@ -127,7 +127,7 @@ export class Card extends HTMLElement {
 
   async #reloadAsked() {
     await this.#reload();
-    this.#frame.style.minHeight = "";
+    reveal(this.#frame);
     if (!this.#root.activeElement) this.#frame.focus({ preventScroll: true });
   }
 
@@ -138,7 +138,6 @@ export class Card extends HTMLElement {
     this.#view = undefined;
     if (this.#shown?.id === id) this.#shown = undefined;
     await this.#reloadAsked();
-    this.#frame.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {Proposal} proposal */

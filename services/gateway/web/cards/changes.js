@@ -2,7 +2,7 @@
 
 import { gateway } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { pathOf } from "../lib/proposal.js";
+import { hasEnded, isInDoubt, pathOf } from "../lib/proposal.js";
 import { visible } from "../lib/text.js";
 import { dangerBadge, identifier, notice, statusBadge, user } from "../lib/widgets.js";
 import { BOTH_SIDES, bindingLink, diffRows, diffTable, layoutOf } from "./diff-table.js";
@@ -25,17 +25,27 @@ const EARLIER_ENDINGS = new Map([
  */
 export function changes(proposal, { selection, below } = {}) {
   const { kind, actions } = proposal;
-  if (kind === "actions") return h("div", { class: "section" }, actionChanges(actions[0], actions, selection));
+  if (kind === "actions")
+    return h("div", { class: sectionClass(actions[0]) }, actionChanges(actions[0], actions, selection));
   const calls = actions.map((call, index) =>
     h(
       "li",
-      { class: "section", tabindex: -1 },
+      { class: sectionClass(call), tabindex: -1 },
       callHeading(proposal, index, selection),
       actionChanges(call, actions),
       below?.(call),
     ),
   );
   return h("ol", { class: "calls" }, calls);
+}
+
+/**
+ * A diff that came to nothing loses its colours.
+ * @param {Action} action
+ */
+function sectionClass(action) {
+  const wroteNothing = hasEnded([action]) && action.status !== "confirmed" && !isInDoubt(action);
+  return wroteNothing ? "section unwritten" : "section";
 }
 
 /**
@@ -91,10 +101,8 @@ function actionChanges(action, calls, selection) {
 }
 
 /** @param {Action} action */
-function wholeInput({ input, records }) {
-  const caption =
-    records.length === 0 ? "No preview. The tool gets exactly this input:" : "The tool gets exactly this input:";
-  return [h("p", { class: "caption" }, caption), h("div", { class: "code" }, shownValue(input))];
+function wholeInput({ input }) {
+  return [h("p", { class: "caption" }, "The tool's whole input"), h("div", { class: "code" }, shownValue(input))];
 }
 
 /**

@@ -161,7 +161,8 @@ export class Decision {
       await step(proposal);
     } catch (error) {
       fill(this.#problem, errorNotice(error, codeOf(error) === "stale_version" && this.#staleAdvice(proposal)));
-      await this.#controls.reload();
+      this.#problem.scrollIntoView({ block: "nearest" });
+      if (["expired", "invalid_status"].includes(codeOf(error) ?? "")) await this.#controls.reload();
     }
     this.element.ariaBusy = null;
   }

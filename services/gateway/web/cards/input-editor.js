@@ -7,6 +7,7 @@ import { escapeUnseen, hasUnseen, visible } from "../lib/text.js";
 /** @typedef {{path: string[], parent: Record<string, unknown>, key: string}} Leaf */
 
 const MAX_BOXES = 24;
+const WIDE_FROM = 40;
 
 export class InputEditor {
   element = h("div", { class: "editor" });
@@ -79,7 +80,9 @@ function boxFor({ path, parent, key }) {
   const isText = typeof value === "string" && !hasUnseen(value);
   const box = isText ? h("textarea", { rows: 1 }, value) : jsonBox(JSON.stringify(value), 1);
   const save = () => (parent[key] = isText ? box.value : parseExact(box.value));
-  return { box, save, field: labelled(visible(path.join(" › ")), box) };
+  const field = labelled(visible(path.join(" › ")), box);
+  field.classList.toggle("wide", box.value.length >= WIDE_FROM);
+  return { box, save, field };
 }
 
 /**

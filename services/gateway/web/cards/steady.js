@@ -31,6 +31,18 @@ export function steadily(frame, update) {
   keepingTrack(update);
 }
 
+/**
+ * After the person's own decision, brings the top of the card, where the result is, into view.
+ * @param {HTMLElement} frame
+ */
+export function reveal(frame) {
+  keepingTrack(() => {
+    frame.style.minHeight = "";
+    const margin = parseFloat(getComputedStyle(frame).scrollMarginTop) || 0;
+    if (frame.getBoundingClientRect().top < margin) frame.scrollIntoView({ block: "start" });
+  });
+}
+
 /** @param {() => void} update */
 function keepingTrack(update) {
   for (const button of guarded.keys()) if (!button.isConnected) guarded.delete(button);

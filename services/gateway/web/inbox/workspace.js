@@ -32,7 +32,6 @@ export class Workspace {
   async show(route) {
     const isNavigation = this.#route !== undefined;
     this.#route = route;
-    this.element.classList.toggle("has-open", route.address !== undefined);
     this.#open(route);
     if (route.address && isNavigation) {
       this.#detail.focus({ preventScroll: true });
@@ -47,6 +46,7 @@ export class Workspace {
 
   /** @param {Route} route */
   #open({ tab, address, noFollow }) {
+    this.element.classList.toggle("has-open", address !== undefined);
     this.#list.select(address?.id);
     if (!address)
       return void fill(this.#detail, h("p", { class: "nothing-open" }, "An action that you open shows here."));

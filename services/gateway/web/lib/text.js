@@ -10,8 +10,10 @@ const ODD_SPACE = String.raw`[\n\t]| {2,}|^ | $`;
 const HAS_UNSEEN = new RegExp(UNSEEN, "v");
 const EACH_UNSEEN = new RegExp(UNSEEN, "gv");
 // Joiners and variation selectors are harmless inside an emoji, so emoji are matched first and left alone.
-const MARKED = new RegExp(String.raw`\p{RGI_Emoji}|(?<unseen>${UNSEEN})|(?<space>${ODD_SPACE})`, "gv");
+const MARKED = new RegExp(String.raw`(?=\p{Emoji})\p{RGI_Emoji}|(?<unseen>${UNSEEN})|(?<space>${ODD_SPACE})`, "gv");
 const NEEDS_MARKS = new RegExp(`${UNSEEN}|${ODD_SPACE}`, "v");
+// An element for each of many thousand marks would hang the tab, so past this many they are spelled out as text.
+const MAX_MARKS = 500;
 const SPACE_KINDS = new Map([
   ["\n", "newline"],
   ["\t", "tab"],
@@ -29,21 +31,38 @@ export function visible(text) {
  */
 export function marked(text, { plainSpaces } = {}) {
   if (!NEEDS_MARKS.test(text)) return text;
+  const finds = [...text.matchAll(MARKED)].filter(
+    ({ 0: found, groups }) => groups?.unseen || (groups?.space && !plainSpaces?.test(found)),
+  );
+  const [unseen, space] = finds.length > MAX_MARKS ? [unseenAsText, spaceAsText] : [unseenMark, spaceMark];
   const parts = [];
   let done = 0;
-  for (const { 0: found, index, groups } of text.matchAll(MARKED)) {
-    const mark = groups?.unseen ? unseenMark(found) : groups?.space && !plainSpaces?.test(found) && spaceMark(found);
-    if (!mark) continue;
-    parts.push(text.slice(done, index), mark);
+  for (const { 0: found, index, groups } of finds) {
+    parts.push(text.slice(done, index), groups?.unseen ? unseen(found) : space(found));
     done = index + found.length;
   }
-  return [parts, text.slice(done)];
+  parts.push(text.slice(done));
+  return finds.length > MAX_MARKS ? parts.join("") : parts;
+}
+
+/** @param {string} character */
+function codePoint(character) {
+  return `U+${character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
 }
 
 /** @param {string} character */
 function unseenMark(character) {
-  const hex = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
-  return h("span", { class: "unseen", dir: "ltr", title: "An invisible character" }, `U+${hex}`);
+  return h("span", { class: "unseen", dir: "ltr", title: "An invisible character" }, codePoint(character));
+}
+
+/** @param {string} character */
+function unseenAsText(character) {
+  return `[${codePoint(character)}]`;
+}
+
+/** @param {string} space */
+function spaceAsText(space) {
+  return space.replaceAll(" ", "·").replace("\n", "↵\n").replace("\t", "⇥");
 }
 
 /** @param {string} space */

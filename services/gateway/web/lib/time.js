@@ -28,21 +28,32 @@ export function shortMoment(at) {
   return h("time", { datetime: at, title: MOMENT.format(new Date(at)) }, SHORT_MOMENT.format(new Date(at)));
 }
 
-/**
- * Counts down for as long as it is in the page.
- * @param {string} expiresAt
- */
+/** @type {Set<WeakRef<HTMLTimeElement>>} Weak, so that a countdown goes with its card and survives being moved. */
+const countdowns = new Set();
+
+setInterval(() => {
+  for (const reference of countdowns) {
+    const time = reference.deref();
+    if (!time) countdowns.delete(reference);
+    else if (time.isConnected) countDown(time);
+  }
+}, 1000);
+
+/** @param {string} expiresAt */
 export function timeLeft(expiresAt) {
-  const text = h("time", { datetime: expiresAt, title: `Expires ${MOMENT.format(new Date(expiresAt))}` });
-  const element = h("span", { class: "time-left" }, icon("clock"), text);
-  const tick = () => {
-    const seconds = Math.ceil((Date.parse(expiresAt) - Date.now() - skewMs) / 1000);
-    text.textContent = seconds > 0 ? `${duration(seconds)} left` : "Time is up";
-    element.classList.toggle("urgent", seconds < URGENT_SECONDS);
-  };
-  const timer = setInterval(() => (element.isConnected ? tick() : clearInterval(timer)), 1000);
-  tick();
+  const time = h("time", { datetime: expiresAt, title: `Expires ${MOMENT.format(new Date(expiresAt))}` });
+  const element = h("span", { class: "time-left" }, icon("clock"), time);
+  countdowns.add(new WeakRef(time));
+  countDown(time);
   return element;
+}
+
+/** @param {HTMLTimeElement} time */
+function countDown(time) {
+  const seconds = Math.floor((Date.parse(time.dateTime) - Date.now() - skewMs) / 1000);
+  const text = seconds > 0 ? `${duration(seconds)} left` : "Time is up";
+  if (time.textContent !== text) time.textContent = text;
+  time.parentElement?.classList.toggle("urgent", seconds < URGENT_SECONDS);
 }
 
 /** @param {number} seconds */
