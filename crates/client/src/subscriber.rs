@@ -1,6 +1,6 @@
 use async_nats::jetstream::consumer::{AckPolicy, pull};
 use async_nats::jetstream::{self, AckKind, Message};
-use countersign_types::{ACTION_STREAM, ActionEvent};
+use countersign_types::{ACTION_SUBJECTS, ActionEvent};
 use futures::StreamExt;
 use sqlx::{PgPool, Postgres, Transaction};
 
@@ -38,9 +38,15 @@ impl Subscriber {
     /// Processes that use one `name` share the events between them. A new name starts at the oldest event in the stream.
     pub async fn new(client: async_nats::Client, pool: PgPool, name: &str) -> Result<Self, SubscriberError> {
         countersign_receipts::install(&pool).await?;
-        let stream = jetstream::new(client).get_stream(ACTION_STREAM).await.map_err(nats)?;
-        let config =
-            pull::Config { durable_name: Some(name.into()), ack_policy: AckPolicy::Explicit, ..Default::default() };
+        let jetstream = jetstream::new(client);
+        let stream_name = jetstream.stream_by_subject(ACTION_SUBJECTS).await.map_err(nats)?;
+        let stream = jetstream.get_stream(stream_name).await.map_err(nats)?;
+        let config = pull::Config {
+            durable_name: Some(name.into()),
+            filter_subject: ACTION_SUBJECTS.into(),
+            ack_policy: AckPolicy::Explicit,
+            ..Default::default()
+        };
         let consumer = stream.get_or_create_consumer(name, config).await.map_err(nats)?;
         // A short prefetch leaves work for other processes, and keeps events from timing out in the queue.
         let messages = consumer.stream().max_messages_per_batch(16).messages().await.map_err(nats)?;

@@ -1,8 +1,10 @@
 //! An action as it is stored. Field names are column names.
 
+use std::collections::{HashMap, HashSet};
+
 use countersign_types::{
-    Approval, ApprovalRule, Binding, Code, Error, ExecutionResult, FailedRecord, Intent, Origin, QueueMode,
-    RecordChange, RecordVersion, Repeat, Result, Status, Tier, WriteGate,
+    Approval, ApprovalRule, Binding, Code, Error, ExecutionResult, FailedRecord, Failure, FieldDiff, Intent, Origin,
+    QueueMode, RecordChange, RecordVersion, Repeat, Result, Status, Tier, WriteGate,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -55,6 +57,9 @@ pub struct Staged {
 }
 
 impl Staged {
+    pub fn is_in_plan(&self) -> bool {
+        self.batch_id.is_some() && self.write_gate == WriteGate::PlanReviewed
+    }
     pub fn only_record(&self) -> Option<&RecordChange> {
         self.records.first().filter(|_| self.records.len() == 1)
     }
@@ -67,6 +72,23 @@ pub fn versions_of(records: &[RecordChange]) -> impl Iterator<Item = RecordVersi
     records
         .iter()
         .map(|record| RecordVersion { record_id: record.record_id.clone(), version: record.record_version.clone() })
+}
+
+/// How a record is, if nothing but its action has touched it.
+#[derive(Debug)]
+pub struct Expected<'a> {
+    pub record_id: &'a str,
+    pub version: Option<&'a str>,
+    is_written: bool,
+    diffs: &'a [FieldDiff],
+}
+
+impl Expected<'_> {
+    /// The changed fields, for a provider whose versions may not cover them.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Value)> {
+        let known = self.diffs.iter().filter(|diff| !(self.is_written && diff.bound_at.is_some()));
+        known.map(|diff| (diff.field.as_str(), if self.is_written { &diff.after } else { &diff.before }))
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -106,16 +128,31 @@ impl StoredAction {
         self.status == Status::Executing && self.offered && self.claim_id.is_none()
     }
 
-    /// The versions that the records have if nothing but this action touched them.
-    pub fn versions_left(&self) -> Vec<RecordVersion> {
-        let is_written = |id: &str| self.written_versions.iter().any(|written| written.record_id == id);
-        let untouched = self.staged.versions().filter(|record| !is_written(&record.record_id));
-        untouched.chain(self.written_versions.iter().cloned()).collect()
+    /// Its records as it left them, or as they were shown if it hasn't written them.
+    pub fn expected_records(&self) -> Vec<Expected<'_>> {
+        let shown = &self.staged.records;
+        let diffs: HashMap<_, _> =
+            shown.iter().map(|record| (&record.record_id, record.field_diff.as_slice())).collect();
+        let written_ids: HashSet<_> = self.written_versions.iter().map(|record| &record.record_id).collect();
+        let untouched =
+            shown.iter().filter(|record| record.record_version.is_some() && !written_ids.contains(&record.record_id));
+        let untouched = untouched.map(|record| (&record.record_id, &record.record_version, false));
+        let written = self.written_versions.iter().map(|record| (&record.record_id, &record.version, true));
+        let records = untouched.chain(written).map(|(record_id, version, is_written)| Expected {
+            record_id,
+            version: version.as_deref(),
+            is_written,
+            diffs: diffs.get(record_id).copied().unwrap_or_default(),
+        });
+        records.collect()
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.execution_result.as_ref()?.error.as_ref()
     }
 
     pub fn as_repeat(&self) -> Repeat {
-        let error = self.execution_result.as_ref().and_then(|result| result.error.as_ref());
-        Repeat { status: self.status, error_code: error.map(|error| error.code.clone()) }
+        Repeat { status: self.status, error_code: self.failure().map(|error| error.code.clone()) }
     }
 
     pub fn invalid_status(&self) -> Error {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use countersign_types::{Approval, ApprovalRule, Code, Result};
 
-use crate::action::{Proposal, Staged, not_found};
+use crate::action::{Proposal, Staged, StoredAction, not_found};
 use crate::caller::{AUDIT, Caller, Person};
 use crate::config::Config;
 
@@ -28,8 +28,15 @@ pub struct Approvers<'a> {
 
 impl<'a> Approvers<'a> {
     pub fn of(proposal: &'a Proposal, config: &Config) -> Self {
-        let staged = &proposal.first().staged;
         let tools = proposal.actions().iter().map(|action| action.staged.tool_name.as_str());
+        Self::new(&proposal.first().staged, tools, config)
+    }
+
+    pub fn of_action(action: &'a StoredAction, config: &Config) -> Self {
+        Self::new(&action.staged, [action.staged.tool_name.as_str()], config)
+    }
+
+    fn new(staged: &'a Staged, tools: impl IntoIterator<Item = &'a str>, config: &Config) -> Self {
         let current = config.approval_rule(&staged.requester.agent_id, tools);
         Self { staged, rule: strictest(staged.approval_rule.iter().chain(&current)) }
     }

@@ -4,6 +4,7 @@ use countersign_types::json::escape_nul;
 use countersign_types::{DomainEvent, ExecutionResult, FailedRecord, Failure, Receipt, RecordVersion, Status};
 use serde_json::Value;
 
+use crate::action::Staged;
 use crate::intake::json_size;
 use crate::subject::check_domain_subject;
 
@@ -22,6 +23,7 @@ impl Ending {
     /// `left_out` are the records that were stale or declined, and never reached the provider.
     pub fn new(receipt: Receipt, left_out: &[FailedRecord], max_result_bytes: usize) -> Self {
         let Receipt { error, mut written, failed_records, output, mut events } = receipt;
+        let error = error.or_else(|| Some(failed_records.first().filter(|_| written.is_empty())?.error.clone()));
         if error.is_some() {
             written.clear();
             events.clear();
@@ -52,6 +54,11 @@ impl Ending {
             error: error.map(storable),
         };
         Self { result, failed_records: left_out.iter().cloned().chain(reported).collect(), written, events, note }
+    }
+
+    /// A plan's later calls count on all of this one: a binding to its second record must not get its third.
+    pub fn lets_later_calls_run(&self, action: &Staged) -> bool {
+        self.status() == Status::Confirmed && (self.failed_records.is_empty() || !action.is_in_plan())
     }
 
     pub fn status(&self) -> Status {

@@ -139,13 +139,13 @@ impl CallVerdict {
         }
     }
 
-    /// Takes in what the recheck found. It refuses if no record is left, or if the provider can't skip the stale ones.
+    /// Takes in what the recheck found. It refuses if no record is left, or if the stale ones can't be skipped: by the provider, or in a plan.
     pub fn rechecked(&mut self, action: &StoredAction, mut stale_ids: Vec<String>, keeps_receipts: bool) -> Result<()> {
         self.keeps_receipts = keeps_receipts;
         stale_ids.retain(|id| !self.declines(id));
         let approved = action.staged.records.iter().filter(|record| !self.declines(&record.record_id)).count();
         if let Some(first) = stale_ids.first()
-            && (stale_ids.len() == approved || !action.staged.skips_records)
+            && (stale_ids.len() == approved || !action.staged.skips_records || action.staged.is_in_plan())
         {
             return Err(Code::StaleVersion.error(match stale_ids.len() {
                 1 => format!("record {first} changed since the preview"),

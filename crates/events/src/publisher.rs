@@ -6,10 +6,11 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::{self, Context, stream};
 use async_nats::{Client, Error};
 use countersign_store::{OutboxEvent, Payload};
-use countersign_types::ACTION_STREAM;
+use countersign_types::ACTION_SUBJECTS;
 
 use crate::message;
 
+const ACTION_STREAM: &str = "COUNTERSIGN_ACTIONS";
 /// Holds providers' events, unless a stream of the operator's already covers their subjects.
 const DOMAIN_STREAM: &str = "COUNTERSIGN_DOMAIN_EVENTS";
 
@@ -49,7 +50,10 @@ impl Publisher {
 
     pub async fn ensure_action_stream(&mut self) -> Result<(), Error> {
         if !self.has_action_stream {
-            self.jetstream.get_or_create_stream(stream_config(ACTION_STREAM, "ai.action.*")).await?;
+            // An operator's own stream may cover the subjects, under any name.
+            if self.jetstream.stream_by_subject(ACTION_SUBJECTS).await.is_err() {
+                self.jetstream.get_or_create_stream(stream_config(ACTION_STREAM, ACTION_SUBJECTS)).await?;
+            }
             self.has_action_stream = true;
         }
         Ok(())

@@ -48,6 +48,11 @@ impl Process {
         Ok(())
     }
 
+    /// Takes effect at the next respawn.
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.command.env(name, value);
+    }
+
     pub fn has_exited(&mut self) -> bool {
         !matches!(self.child.try_wait(), Ok(None))
     }

@@ -24,6 +24,7 @@ pub enum Privilege {
 
 pub struct Providers {
     config: Arc<Config>,
+    privilege: Privilege,
     databases: HashMap<String, postgres::Database>,
     modules: HashMap<String, grpc::Module>,
     runtime_contracts: HashMap<String, Arc<Contract>>,
@@ -80,7 +81,7 @@ impl Providers {
             }
         }
         let runtime_contracts = config.tools.values().filter_map(runtime_contract).collect();
-        Ok(Self { config, databases, modules, runtime_contracts })
+        Ok(Self { config, privilege, databases, modules, runtime_contracts })
     }
 
     /// The tool as its provider has it at this moment.
@@ -128,14 +129,19 @@ impl Providers {
         tool.filter(|tool| contract::names_provider(&staged.target_fingerprint, tool)).ok_or_else(points_elsewhere)
     }
 
-    /// Creates the receipts table in each database that a tool writes to.
+    fn written_databases(&self) -> impl Iterator<Item = (&String, &postgres::Database)> {
+        self.databases
+            .iter()
+            .filter(|(name, _)| self.config.tools.values().any(|tool| tool.provider == **name && tool.writes()))
+    }
+
+    /// Creates the receipts table in each database that a tool writes to. One that fails doesn't stop the others.
     pub async fn install_receipts(&self) -> Result<()> {
-        for (name, database) in &self.databases {
-            if self.config.tools.values().any(|tool| tool.provider == *name && tool.writes()) {
-                database.install_receipts().await?;
-            }
+        let mut result = Ok(());
+        for (_, database) in self.written_databases() {
+            result = result.and(database.install_receipts().await);
         }
-        Ok(())
+        result
     }
 
     /// Checks every tool against its database or module.
@@ -163,6 +169,14 @@ impl Providers {
                         "compare this section with what the provider offers",
                     )),
                 }
+            }
+        }
+        if self.privilege == Privilege::Write {
+            for (name, database) in self.written_databases() {
+                let missing = database.require_receipts().await.err().filter(|error| !error.code.is_transient());
+                problems.extend(missing.map(|error| {
+                    Problem::new(&["providers", name], error.message, "run it with a role that may create a schema")
+                }));
             }
         }
         problems

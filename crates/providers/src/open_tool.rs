@@ -1,12 +1,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use countersign_domain::action::StoredAction;
+use countersign_domain::action::{Expected, StoredAction};
 use countersign_domain::caller::Requester;
 use countersign_domain::config::{Config, Tool};
 use countersign_domain::intake::{check_size, json_size};
 use countersign_store::Approved;
-use countersign_types::{Code, Error, Preview, Receipt, RecordChange, RecordVersion, Result};
+use countersign_types::{Code, Error, Preview, Receipt, RecordChange, Result};
 use serde_json::Value;
 
 use crate::{Contract, grpc, postgres};
@@ -31,6 +31,8 @@ pub struct PreviewRequest<'a> {
     pub bound_pointers: &'a [String],
     /// Earlier calls of a batch run first, so what this one needs may not exist yet.
     pub follows_other_calls: bool,
+    /// In a refresh: the records that are still wanted. Those among them that are gone may be left out too.
+    pub only: Option<&'a HashSet<String>>,
     /// What a runtime says of its own tool.
     pub sent: Option<&'a Preview>,
 }
@@ -97,23 +99,27 @@ impl OpenTool<'_> {
         Ok(preview)
     }
 
-    /// The ids of the records that are no longer at these versions. A runtime's records can't be seen from here.
-    pub async fn changed_since(&self, requester: &Requester, expected: &[RecordVersion]) -> Result<Vec<String>> {
-        let ids: Vec<_> = expected.iter().map(|record| record.record_id.clone()).collect();
-        let current = match &self.backend {
-            Backend::Table(database, table) if !ids.is_empty() => database.versions(table, requester, &ids).await?,
-            Backend::Module(module) if !ids.is_empty() => module.versions(self.tool, requester, ids).await?,
-            _ => return Ok(Vec::new()),
+    /// The ids of the records that are no longer as expected. A runtime's records can't be seen from here.
+    pub async fn changed_since(&self, requester: &Requester, expected: &[Expected<'_>]) -> Result<Vec<String>> {
+        let ids = || expected.iter().map(|record| record.record_id.to_owned());
+        let holds = match &self.backend {
+            Backend::Table(database, table) if !expected.is_empty() => {
+                database.are_as_expected(table, requester, expected).await?
+            }
+            Backend::Module(module) if !expected.is_empty() => {
+                let versions = module.versions(self.tool, requester, ids().collect()).await?;
+                expected.iter().zip(versions).map(|(record, version)| record.version == version.as_deref()).collect()
+            }
+            _ => Vec::new(),
         };
-        let changed = expected.iter().zip(current).filter(|(record, version)| record.version != *version);
-        Ok(changed.map(|(record, _)| record.record_id.clone()).collect())
+        Ok(ids().zip(holds).filter(|(_, holds)| !holds).map(|(id, _)| id).collect())
     }
 
     /// The input that puts the given records of a confirmed action back as they were.
     pub fn inverse(&self, action: &StoredAction, record_ids: &HashSet<&str>) -> Result<Value> {
         match &self.backend {
-            Backend::Table(_, table) if table.is_undoable() => table
-                .inverse(action.staged.records.iter().filter(|record| record_ids.contains(record.record_id.as_str()))),
+            Backend::Table(_, table) if table.is_undoable() => Ok(table
+                .inverse(action.staged.records.iter().filter(|record| record_ids.contains(record.record_id.as_str())))),
             _ => Err(Code::NotUndoable.error("only a table update can be undone")),
         }
     }

@@ -1,4 +1,4 @@
--- Ends the action. In a batch, a success hands the lease to the next call, and a failure fails all the later ones.
+-- Ends the action. In a batch, it then hands the lease to the next call ($11), or else fails all the later ones.
 WITH finished AS (
     UPDATE ai_pending_actions
     SET status = $3, execution_result = $4::text::json, failed_records = $5::text::json,
@@ -14,12 +14,12 @@ WITH finished AS (
     WHERE a.status = 'executing'
 ), stopped AS (
     UPDATE ai_pending_actions SET status = 'failed', execution_result = $8::text::json, resolved_at = clock_timestamp()
-    WHERE id = ANY (ARRAY(SELECT id FROM later)) AND $3 = 'failed'
+    WHERE id = ANY (ARRAY(SELECT id FROM later)) AND NOT $11
 ), next AS (
     UPDATE ai_pending_actions
     SET lease_token = $2, lease_expires_at = clock_timestamp() + make_interval(secs => $9),
         deadline_at = clock_timestamp() + make_interval(secs => $10)
-    WHERE id = (SELECT id FROM later ORDER BY batch_position LIMIT 1) AND $3 = 'confirmed'
+    WHERE id = (SELECT id FROM later ORDER BY batch_position LIMIT 1) AND $11
     RETURNING *
 )
 SELECT to_json(finished) AS "action!: Json<StoredAction>",

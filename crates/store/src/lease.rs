@@ -125,6 +125,7 @@ impl Store {
             json_text(&ExecutionResult { error: Some(stopped), ..ExecutionResult::default() }),
             lease.timing.lease().as_secs_f64(),
             lease.timing.deadline().as_secs_f64(),
+            ending.lets_later_calls_run(&lease.action.staged),
         );
         Ok(query.fetch_optional(&self.pool).await.map_err(failed)?.map(|row| Finished {
             action: row.action.0,

@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use crate::{ExecutionResult, FailedRecord, Status};
 
-/// The JetStream stream that holds `ai.action.*`.
-pub const ACTION_STREAM: &str = "COUNTERSIGN_ACTIONS";
+/// Matches the four subjects of action events.
+pub const ACTION_SUBJECTS: &str = "ai.action.*";
 
 /// The payload of `ai.action.<status>`: each action has exactly one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

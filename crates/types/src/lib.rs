@@ -21,7 +21,7 @@ pub use action::{
 };
 pub use answer::{ActionPage, BatchOutcome, Changes, Claim, Identity, Outcome, Prepared, PreparedBatch, UiPart};
 pub use error::{Code, Error, Failure, Result};
-pub use event::{ACTION_STREAM, ActionEvent, DomainEvent};
+pub use event::{ACTION_SUBJECTS, ActionEvent, DomainEvent};
 pub use history::{HistoryEntry, Step};
 pub use json::JsonText;
 pub use policy::{AgentPolicy, MutationPolicy, PolicyOverride, Tier, WriteGate};

@@ -103,7 +103,7 @@ impl Execution {
         for (action, call) in calls {
             let rechecked = async {
                 let tool = self.providers.reopen(&action.staged).await?;
-                let stale = tool.changed_since(&requester, &action.staged.versions().collect::<Vec<_>>()).await?;
+                let stale = tool.changed_since(&requester, &action.expected_records()).await?;
                 call.rechecked(action, stale, tool.contract.described.keeps_receipts)
             };
             rechecked.await.map_err(|error| blame(action, error))?;

@@ -25,8 +25,11 @@ impl Execution {
         let before = filter.page_token.as_deref().map(str::parse).transpose();
         let before =
             before.map_err(|_| Code::InvalidRequest.error("the page token is not one that the gate gave out"))?;
-        let (stored, has_more) = self.gate.store.list(&Viewer::new(caller, &self.gate.config), &filter, before).await?;
+        let (mut stored, has_more) =
+            self.gate.store.list(&Viewer::new(caller, &self.gate.config), &filter, before).await?;
         let next_page_token = stored.last().filter(|_| has_more).map(|last| last.id().into());
+        // The query goes by the staged approval rule, and the current one may be stricter.
+        stored.retain(|action| Approvers::of_action(action, &self.gate.config).check_visible_to(caller).is_ok());
         Ok(ActionPage {
             actions: stored.into_iter().map(|action| self.gate.views.action(action)).collect(),
             next_page_token,

@@ -130,7 +130,11 @@ impl Execution {
                 Try::NotWritten(error) if error.code.is_transient() => {}
                 Try::NotWritten(error) if doubt.is_none() => return Some(Receipt::failed(error)),
                 // An earlier attempt may have written, or may yet. Only its receipt, or a tombstone, can tell.
-                Try::NotWritten(error) => match self.providers.settle(&action.staged, error.into()).await {
+                Try::NotWritten(error) => match self.providers.settle(&action.staged, error.clone().into()).await {
+                    // The tool now points elsewhere, so a missing receipt may only mean that this is the wrong place to look.
+                    Ok(receipt) if receipt.error.as_ref().is_some_and(|failure| failure.is(Code::SchemaDrift)) => {
+                        return Some(unknown(&error));
+                    }
                     Ok(receipt) => return Some(receipt),
                     Err(error) if is_past_deadline => return Some(unknown(&error)),
                     Err(_) => {}

@@ -3,12 +3,12 @@
 use countersign_domain::keys::{self, KeyedCall};
 use countersign_domain::policy::Access;
 use countersign_domain::{bindings, intake};
-use countersign_providers::OpenTool;
+use countersign_providers::{OpenTool, PreviewRequest};
 use countersign_types::{Error, MutationPolicy, Preview, Result};
 use serde_json::Value;
 
 use crate::Prepare;
-use crate::submission::{SentCall, Submission};
+use crate::submission::{Keep, Lineage, SentCall, Submission};
 
 pub struct Call<'a> {
     pub sent: &'a SentCall,
@@ -18,6 +18,23 @@ pub struct Call<'a> {
     pub input: Value,
     pub bound_pointers: Vec<String>,
     pub runtime_preview: Option<Preview>,
+}
+
+impl Call<'_> {
+    pub fn preview_request<'r>(&'r self, submission: &'r Submission, follows_other_calls: bool) -> PreviewRequest<'r> {
+        PreviewRequest {
+            requester: &submission.requester,
+            input: &self.input,
+            bound_pointers: &self.bound_pointers,
+            follows_other_calls,
+            only: if let Some(Lineage { keep: Keep::Records(ids), .. }) = &submission.lineage {
+                Some(ids)
+            } else {
+                None
+            },
+            sent: self.runtime_preview.as_ref(),
+        }
+    }
 }
 
 pub struct Checked<'a> {

@@ -1,7 +1,7 @@
 //! Recognises a call that was made before.
 
-use countersign_domain::action::{Proposal, ProposalId};
-use countersign_types::{Code, RecordVersion, Result, Status};
+use countersign_domain::action::{Expected, Proposal, ProposalId, StoredAction};
+use countersign_types::{Code, Result, Status};
 
 use crate::Prepare;
 use crate::calls::{Call, Checked};
@@ -74,10 +74,15 @@ impl Prepare {
     /// Whether nothing but the proposal itself has touched its records, or its tools.
     async fn is_as_left(&self, checked: &Checked<'_>, previous: &Proposal) -> Result<bool> {
         for (call, action) in checked.calls.iter().zip(previous.actions()) {
-            let left = action.versions_left();
+            let left = action.expected_records();
+            // Nothing shows whether the cause of such a failure is gone, so the call may be put to a person again.
+            let failed_plainly =
+                left.is_empty() && action.failure().is_some_and(|failure| !failure.is(Code::OutcomeUnknown));
             if call.tool.contract.fingerprint != action.staged.target_fingerprint
+                || failed_plainly
                 || runtime_sees_change(call, &left)
                 || !call.tool.changed_since(&checked.submission.requester, &left).await?.is_empty()
+                || (checked.submission.lineage.is_none() && needs_more_records(checked, call, action).await)
             {
                 return Ok(false);
             }
@@ -97,9 +102,21 @@ impl Prepare {
     }
 }
 
-fn runtime_sees_change(call: &Call<'_>, left: &[RecordVersion]) -> bool {
+/// Whether a record that the action left out, as it needed no change then, needs one now.
+async fn needs_more_records(checked: &Checked<'_>, call: &Call<'_>, action: &StoredAction) -> bool {
+    let shown = &action.staged.records;
+    if !call.tool.is_undoable() || call.input["records"].as_array().is_none_or(|asked| asked.len() == shown.len()) {
+        return false;
+    }
+    let preview = call.tool.preview(&call.preview_request(checked.submission, action.staged.batch_position > 0)).await;
+    preview.is_ok_and(|preview| {
+        preview.records.iter().any(|record| !shown.iter().any(|shown| shown.record_id == record.record_id))
+    })
+}
+
+fn runtime_sees_change(call: &Call<'_>, left: &[Expected<'_>]) -> bool {
     let mut sent = call.runtime_preview.iter().flat_map(|preview| &preview.records);
     sent.any(|record| {
-        left.iter().any(|left| left.record_id == record.record_id && left.version != record.record_version)
+        left.iter().any(|left| left.record_id == record.record_id && left.version != record.record_version.as_deref())
     })
 }

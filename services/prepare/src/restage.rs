@@ -48,7 +48,7 @@ impl Prepare {
         Access::new(&self.gate.config, requester, &person.features)?.tool(&original.staged.tool_name)?;
 
         let tool = self.providers.reopen(&original.staged).await?;
-        let changed = tool.changed_since(requester, &original.written_versions).await?;
+        let changed = tool.changed_since(requester, &original.expected_records()).await?;
         let as_left: Vec<_> =
             original.written_versions.iter().filter(|record| !changed.contains(&record.record_id)).cloned().collect();
         if as_left.is_empty() {

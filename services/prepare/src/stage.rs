@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use countersign_domain::action::{Proposal, Staged};
 use countersign_domain::revision::input_changes;
 use countersign_domain::view;
-use countersign_providers::PreviewRequest;
+
 use countersign_service::telemetry::traceparent;
 use countersign_store::{Staging, Superseded};
 use countersign_types::{Code, Origin, OriginKind, Prepared, PreparedBatch, Preview, Result, Status};
@@ -65,13 +65,7 @@ impl Prepare {
         let Checked { submission, calls, .. } = checked;
         let mut previews = Vec::new();
         for (position, call) in calls.iter().enumerate() {
-            let request = PreviewRequest {
-                requester: &submission.requester,
-                input: &call.input,
-                bound_pointers: &call.bound_pointers,
-                follows_other_calls: position > 0,
-                sent: call.runtime_preview.as_ref(),
-            };
+            let request = call.preview_request(submission, position > 0);
             let mut preview = call.tool.preview(&request).await.map_err(|error| submission.blame(call.sent, error))?;
             if preview.records.is_empty() {
                 let own_words = preview.side_effects_summary.map(|summary| format!(" {summary}")).unwrap_or_default();

@@ -24,7 +24,11 @@ pub async fn run(args: Args) -> Result<()> {
         if !config.issuers.is_empty() {
             crate::serve::authenticator(&loaded, None)?;
         }
-        let problems = loaded.providers(Privilege::Read, variable)?.check().await;
+        let mut problems = loaded.providers(Privilege::Read, variable)?.check().await;
+        // The writing credentials are checked too, where this environment has them.
+        if let Some(writers) = loaded.providers(Privilege::Write, variable).ok().filter(|_| problems.is_empty()) {
+            problems = writers.check().await;
+        }
         ensure!(
             problems.is_empty(),
             "{}",

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use async_nats::jetstream::consumer::{DeliverPolicy, pull};
 use countersign_events::Publisher;
 use countersign_store::ReplayFilter;
-use countersign_types::{ACTION_STREAM, ActionEvent};
+use countersign_types::{ACTION_SUBJECTS, ActionEvent};
 use futures::{Stream, StreamExt};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
@@ -81,9 +81,17 @@ pub async fn follow(client: async_nats::Client, from_start: bool) -> Result<impl
         .await
         .map_err(|error| anyhow!(error))
         .context("JetStream is not available")?;
-    let stream = async_nats::jetstream::new(client).get_stream(ACTION_STREAM).await?;
+    let jetstream = async_nats::jetstream::new(client);
+    let stream = jetstream.get_stream(jetstream.stream_by_subject(ACTION_SUBJECTS).await?).await?;
     let deliver_policy = if from_start { DeliverPolicy::All } else { DeliverPolicy::New };
-    let messages =
-        stream.create_consumer(pull::OrderedConfig { deliver_policy, ..Default::default() }).await?.messages().await?;
+    let messages = stream
+        .create_consumer(pull::OrderedConfig {
+            deliver_policy,
+            filter_subject: ACTION_SUBJECTS.into(),
+            ..Default::default()
+        })
+        .await?
+        .messages()
+        .await?;
     Ok(messages.map(|message| Ok(serde_json::from_slice(&message?.payload)?)))
 }

@@ -63,12 +63,16 @@ pub trait WriteTool: Send + Sync + 'static {
     ) -> impl Future<Output = ToolResult<Preview>> + Send;
 
     /// A record's version, or none if it doesn't exist. Lock it (`FOR UPDATE`), so that the check is atomic with the write.
+    ///
+    /// A tool that only creates needs none. If one that previews versions leaves this out, its records are always stale.
     fn version(
         &self,
-        db: &mut PgConnection,
-        call: &Call,
-        record_id: &str,
-    ) -> impl Future<Output = ToolResult<Option<String>>> + Send;
+        _db: &mut PgConnection,
+        _call: &Call,
+        _record_id: &str,
+    ) -> impl Future<Output = ToolResult<Option<String>>> + Send {
+        async { Ok(None) }
+    }
 
     /// Does the write, inside the transaction that holds its receipt. An error undoes all of it.
     fn execute(

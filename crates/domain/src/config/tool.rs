@@ -66,6 +66,9 @@ pub struct TableTool {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Reference {
+    /// Any tenant may point at any row of that table.
+    #[serde(default)]
+    pub shared: bool,
     pub label_column: Option<String>,
     pub tenant_column: Option<String>,
 }

@@ -128,10 +128,15 @@ impl Module {
         self.receipt(self.in_time(self.client.clone().settle(request)).await.map_err(|status| self.error(&status))?)
     }
 
-    /// A write that happened stays known to have happened, even if its output is not JSON.
+    /// A write that happened stays known to have happened, even if its output or an event is not the JSON that it should be.
     fn receipt(&self, mut receipt: v1::Receipt) -> Result<Receipt> {
         if Value::from_wire(receipt.output_json.clone()).is_err() {
             receipt.output_json = json!(receipt.output_json).to_string();
+        }
+        for event in &mut receipt.events {
+            if serde_json::Map::from_wire(event.payload_json.clone()).is_err() {
+                event.payload_json = json!({"payload": event.payload_json}).to_string();
+            }
         }
         Receipt::from_wire(receipt).map_err(|error| self.nonsense(error.message))
     }

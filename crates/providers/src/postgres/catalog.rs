@@ -17,7 +17,17 @@ pub struct Relation {
     kind: char,
     pub comment: Option<String>,
     pub is_readable: bool,
+    pub is_insertable: bool,
+    pub is_updatable: bool,
+    pub is_deletable: bool,
+    /// Row-level security applies to this role.
+    pub hides_rows: bool,
+    /// Other tables inherit from it. Partitions don't count.
+    pub has_heirs: bool,
+    /// Or rules.
     pub has_triggers: bool,
+    /// A trigger runs before each insert, and may set values.
+    pub fills_new_rows: bool,
     pub key: Vec<String>,
     pub columns: Vec<Column>,
     pub references: Vec<ForeignKey>,
@@ -48,7 +58,7 @@ impl Relation {
         matches!(self.kind, 'r' | 'p')
     }
 
-    /// For a FROM clause. A key is not unique across inheriting tables, so those are left out; partitions are not.
+    /// For a FROM clause that goes by a key. No key covers inheriting tables, so those are left out; partitions are not.
     pub fn source(&self) -> String {
         if self.kind == 'r' { format!("ONLY {}", self.sql) } else { self.sql.clone() }
     }

@@ -1,6 +1,8 @@
 -- All that the provider needs to know of one table.
 WITH family AS (
     SELECT $1::oid AS oid UNION SELECT relid::oid FROM pg_partition_tree($1::oid::regclass)
+), triggers AS (
+    SELECT t.tgtype FROM pg_trigger t JOIN family f ON f.oid = t.tgrelid WHERE NOT t.tgisinternal AND t.tgenabled <> 'D'
 ), foreign_keys AS (
     SELECT k.*, json_build_object(
         'name', k.conname,
@@ -23,7 +25,14 @@ SELECT json_build_object(
     'kind', c.relkind,
     'comment', obj_description(c.oid, 'pg_class'),
     'is_readable', has_any_column_privilege(c.oid, 'SELECT'),
-    'has_triggers', EXISTS (SELECT FROM pg_trigger t JOIN family f ON f.oid = t.tgrelid WHERE NOT t.tgisinternal AND t.tgenabled <> 'D'),
+    'is_insertable', has_any_column_privilege(c.oid, 'INSERT'),
+    'is_updatable', has_any_column_privilege(c.oid, 'UPDATE'),
+    'is_deletable', has_table_privilege(c.oid, 'DELETE'),
+    'hides_rows', row_security_active(c.oid),
+    'has_heirs', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+    'has_triggers', c.relhasrules OR EXISTS (SELECT FROM triggers),
+    -- The bits are ROW, BEFORE and INSERT.
+    'fills_new_rows', EXISTS (SELECT FROM triggers WHERE tgtype & 7 = 7),
 
     -- The primary key, or else a unique index that is as good as one.
     'key', coalesce((
@@ -48,6 +57,7 @@ SELECT json_build_object(
             'labels', CASE WHEN base.typtype = 'e' THEN ARRAY(
                 SELECT enumlabel FROM pg_enum WHERE enumtypid = base.oid ORDER BY enumsortorder) END,
             'is_required', a.attnotnull OR own.typnotnull,
+            'is_readable', has_column_privilege(c.oid, a.attnum, 'SELECT'),
             'is_generated', a.attgenerated <> '',
             'is_identity', a.attidentity <> '',
             'is_always_identity', a.attidentity = 'a',
@@ -81,7 +91,8 @@ SELECT json_build_object(
     -- Partitioning copies a foreign key for each partition. The copies are left out wherever their parent is listed.
     'references', ARRAY(
         SELECT description FROM foreign_keys k
-        WHERE k.conrelid = c.oid AND NOT EXISTS (SELECT FROM foreign_keys p WHERE p.oid = k.conparentid AND p.conrelid = c.oid)
+        WHERE k.conrelid IN (SELECT oid FROM family) AND NOT EXISTS (
+            SELECT FROM foreign_keys p WHERE p.oid = k.conparentid AND p.conrelid IN (SELECT oid FROM family))
         ORDER BY k.conname),
     'dependents', ARRAY(
         SELECT description FROM foreign_keys k

@@ -16,6 +16,7 @@ pub struct Column {
     pub dimensions: u16,
     pub labels: Option<Vec<String>>,
     pub is_required: bool,
+    pub is_readable: bool,
     pub is_generated: bool,
     pub is_identity: bool,
     pub is_always_identity: bool,

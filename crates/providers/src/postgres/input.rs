@@ -8,7 +8,7 @@ use serde_json::Value;
 use sqlx::{Connection, PgConnection};
 
 use super::rows::Values;
-use super::{Fallible, Table, cause, is_bad_value};
+use super::{Fallible, Table, cause};
 
 pub struct Requested {
     /// Where the record is in the input: empty, or `/records/3`.
@@ -69,7 +69,9 @@ impl Table {
             }
             None if given == own_keys.len() => vec![(String::new(), input)],
             _ => {
-                return Err(Code::InvalidInput.error(format_args!("send either {}, or records", own_keys.join(" and "))));
+                return Err(
+                    Code::InvalidInput.error(format_args!("send either {}, or records", own_keys.join(" and ")))
+                );
             }
         };
         let requested = entries.into_iter().map(|(pointer, entry)| {
@@ -103,7 +105,8 @@ impl Table {
         let mut savepoint = db.begin().await?;
         match self.cast(&mut savepoint, rows).await {
             Ok(stored) => savepoint.commit().await.map(|()| Ok(stored)).map_err(Into::into),
-            Err(error) if is_bad_value(&error) => {
+            // The statement only casts, and extensions' input functions complain with all sorts of codes.
+            Err(error) if !countersign_receipts::is_transient(&error) => {
                 savepoint.rollback().await.map(|()| Err(cause(&error))).map_err(Into::into)
             }
             Err(error) => Err(error.into()),

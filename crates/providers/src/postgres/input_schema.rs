@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::catalog::Relation;
 use super::column::{Column, Kind};
+use super::roles::{Roles, needs_value};
 use super::rows::Values;
 use super::select;
-use super::table::{Roles, needs_value};
 
 pub fn description(operation: Operation, relation: &Relation) -> String {
     let name = &relation.name;

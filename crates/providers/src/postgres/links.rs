@@ -7,8 +7,8 @@ use sqlx::PgConnection;
 use super::Fallible;
 use super::catalog::{self, ForeignKey, Relation};
 use super::column::{Column, list, quoted, row_set};
+use super::roles::Checker;
 use super::rows::{Scoped, Values, by_position};
-use super::table::Checker;
 
 #[derive(Debug, Default)]
 pub struct Links {
@@ -28,6 +28,8 @@ pub struct Reference {
     target_columns: Vec<String>,
     label: Option<Column>,
     owner: Owner,
+    /// A row with NULL here is every organization's.
+    organization: Option<Column>,
 }
 
 /// Whose the rows of a referenced table are.
@@ -82,6 +84,11 @@ impl Links {
                 _ => continue,
             };
             let source = catalog::relation(db, key.from.oid).await?;
+            // A cascade ignores row-level security, so it would reach rows that no check here can see.
+            if cascades && (source.hides_rows || !source.is_readable) {
+                let message = format!("this write cascades to {}, and the role can't see all of its rows", source.sql);
+                checker.report(&["table"], message, "let the role read that whole table, or remove the cascade");
+            }
             // Postgres refuses the others by itself; looking ahead only spares a person a doomed approval.
             if cascades || source.is_readable {
                 links.dependents.push(Dependent {
@@ -120,9 +127,16 @@ impl Reference {
         });
         let owner = match tenant {
             Some(column) => Owner::NamedBy(column),
-            None => Owner::infer(db, tool, spec, &target, config).await?,
+            None if declared.is_some_and(|(_, declared)| declared.shared) => Owner::Everyone,
+            None => Owner::infer(db, tool, spec, &target, config).await?.unwrap_or_else(|| {
+                let message = format!("{exposed:?} points at {}, whose rows seem to belong to tenants, and nothing says how", target.sql);
+                let fix = format!("add references.{exposed}.tenant_column = \"...\", or references.{exposed}.shared = true if any tenant may use any row");
+                checker.report(&["columns", exposed], message, fix);
+                Owner::Everyone
+            }),
         };
-        Ok((label.is_some() || !matches!(owner, Owner::Everyone)).then(|| Self {
+        let organization = spec.organization_column.as_ref().and_then(|name| target.column(name)).cloned();
+        Ok((label.is_some() || organization.is_some() || !matches!(owner, Owner::Everyone)).then(|| Self {
             constraint: key.name.clone(),
             columns: key.from.columns.iter().filter_map(|name| relation.column(name).cloned()).collect(),
             shown_on: declared.map_or(exposed, |(name, _)| name).clone(),
@@ -131,6 +145,7 @@ impl Reference {
             target_columns: key.to.columns.clone(),
             label,
             owner,
+            organization,
         }))
     }
 
@@ -153,37 +168,43 @@ impl Reference {
 }
 
 impl Owner {
-    /// From the other tools on the target table, or else from a column named like this tool's tenant column.
+    /// From the other tools on the target table, or else from a column that is named like some tool's tenant column.
+    /// None if neither tells, and yet the table looks as if it had tenants.
     async fn infer(
         db: &mut PgConnection,
         tool: &Tool,
         spec: &TableTool,
         target: &Relation,
         config: &Config,
-    ) -> Fallible<Self> {
-        let mut tenants = Vec::new();
+    ) -> Fallible<Option<Self>> {
+        let plain = |name: &str| name.to_lowercase().replace('"', "");
+        let (mut tenants, mut usual_names) = (Vec::new(), Vec::from_iter(&spec.tenant_column));
         for other in config.tools.values().filter(|other| other.provider == tool.provider) {
             let ToolKind::Table(other_spec) = &other.kind else { continue };
-            let may_be_target = other_spec
-                .table
-                .to_lowercase()
-                .replace('"', "")
-                .ends_with(&target.name.to_lowercase().replace('"', ""));
-            if !may_be_target || catalog::resolve(db, &other_spec.table).await? != Some(target.oid) {
+            usual_names.extend(&other_spec.tenant_column);
+            if !plain(&other_spec.table).ends_with(&plain(&target.name))
+                || catalog::resolve(db, &other_spec.table).await? != Some(target.oid)
+            {
                 continue;
             }
             if let Some(column) = other_spec.tenant_column.as_ref().and_then(|name| target.column(name)) {
-                return Ok(Self::NamedBy(column.clone()));
+                return Ok(Some(Self::NamedBy(column.clone())));
             }
             tenants.extend(other.tenant.clone());
         }
-        Ok(match spec.tenant_column.as_ref().and_then(|name| target.column(name)) {
-            Some(column) => Self::NamedBy(column.clone()),
-            None if tenants.is_empty() || tool.tenant.as_ref().is_some_and(|own| tenants.contains(own)) => {
-                Self::Everyone
-            }
-            None => Self::Tenants(tenants),
-        })
+        if !tenants.is_empty() {
+            let is_own = tool.tenant.as_ref().is_some_and(|own| tenants.contains(own));
+            return Ok(Some(if is_own { Self::Everyone } else { Self::Tenants(tenants) }));
+        }
+        let tenant_column = |relation: &Relation| usual_names.iter().find_map(|name| relation.column(name)).cloned();
+        if let Some(column) = tenant_column(target) {
+            return Ok(Some(Self::NamedBy(column)));
+        }
+        let mut seems_owned = target.columns.iter().any(|column| plain(&column.name).contains("tenant"));
+        for key in &target.references {
+            seems_owned |= tenant_column(&catalog::relation(db, key.to.oid).await?).is_some();
+        }
+        Ok((!seems_owned).then_some(Self::Everyone))
     }
 }
 
@@ -226,8 +247,12 @@ impl Scoped<'_> {
             Owner::NamedBy(column) => format!("({0} IS NULL OR {0}::text = $2)", column.of("r")),
             Owner::Tenants(tenants) => tenants.iter().any(|tenant| Some(tenant.as_str()) == self.tenant).to_string(),
         };
+        let in_organization = reference
+            .organization
+            .as_ref()
+            .map_or("true".into(), |column| format!("({0} IS NULL OR {0}::text = $3)", column.of("r")));
         let sql = format!(
-            "SELECT e.n, {label}::text FROM {given} JOIN {target} r ON ({theirs}) = ({ours}) AND {is_visible}",
+            "SELECT e.n, {label}::text FROM {given} JOIN {target} r ON ({theirs}) = ({ours}) AND {is_visible} AND {in_organization}",
             label = reference.label.as_ref().map_or("NULL".into(), |column| column.of("r")),
             given = row_set(&reference.columns),
             target = reference.target.source(),

@@ -10,6 +10,7 @@ mod input;
 mod input_schema;
 mod links;
 mod preview;
+mod roles;
 mod rows;
 mod select;
 mod table;
@@ -19,6 +20,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use countersign_domain::action::Expected;
 use countersign_domain::caller::Requester;
 use countersign_domain::config::{Config, Problem, Tool, ToolKind};
 use countersign_receipts as receipts;
@@ -87,8 +89,9 @@ impl Database {
             privilege,
             timeout,
             begin_read: format!("BEGIN READ ONLY; {settings}").into(),
-            // Immediate constraints fail the record that broke them, not the commit.
-            begin_write: format!("BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; SET CONSTRAINTS ALL IMMEDIATE")
+            // Immediate constraints fail the record that broke them, not the commit. A write that meets a
+            // lock backs off and tries again, so that a few locked rows can't take every connection.
+            begin_write: format!("BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; SET LOCAL lock_timeout = '2s'; SET CONSTRAINTS ALL IMMEDIATE")
                 .into(),
             tables: Mutex::default(),
         }
@@ -122,10 +125,10 @@ impl Database {
 
     pub async fn load(&self, tool: &Tool, config: &Config) -> Result<Result<Table, Vec<Problem>>> {
         let ToolKind::Table(spec) = &tool.kind else { return Err(Code::Internal.error("the tool has no table")) };
-        self.in_time(async { Table::load(&mut *self.reading().await?, tool, spec, config).await }).await
+        self.in_time(async { Table::load(&mut *self.reading().await?, tool, spec, config, self.privilege).await }).await
     }
 
-    async fn require_receipts(&self) -> Result<()> {
+    pub async fn require_receipts(&self) -> Result<()> {
         if self.in_time(async { Ok(receipts::is_installed(&mut *self.pool.acquire().await?).await?) }).await? {
             return Ok(());
         }
@@ -148,16 +151,20 @@ impl Database {
         .await
     }
 
-    pub async fn versions(
+    /// Whether each record is as expected. With `version_columns` a field can change while the version doesn't.
+    pub async fn are_as_expected(
         &self,
         table: &Table,
         requester: &Requester,
-        record_ids: &[String],
-    ) -> Result<Vec<Option<String>>> {
+        expected: &[Expected<'_>],
+    ) -> Result<Vec<bool>> {
         self.in_time(async {
-            let keys: Vec<_> = record_ids.iter().map(|id| table.key_of(id)).collect();
+            let keys: Vec<_> = expected.iter().map(|record| table.key_of(record.record_id)).collect();
             let rows = table.scoped(requester).fetch(&mut *self.reading().await?, &keys, rows::Lock::None).await?;
-            Ok(rows.into_iter().map(|row| row.map(|row| row.version)).collect())
+            let holds = |(record, row): (&Expected<'_>, Option<rows::Row>)| {
+                row.map_or(record.version.is_none(), |row| row.has(record.version, record.fields()))
+            };
+            Ok(expected.iter().zip(rows).map(holds).collect())
         })
         .await
     }
@@ -223,11 +230,4 @@ impl Database {
 /// Postgres's message without its detail, which can quote columns that the caller may not see.
 fn cause(error: &sqlx::Error) -> String {
     error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned())
-}
-
-/// Whether a value was at fault: bad syntax, out of range, or against its domain.
-fn is_bad_value(error: &sqlx::Error) -> bool {
-    // Some input functions, such as tsquery's and regclass's, report a bad value as a syntax error.
-    receipts::sql_state(error)
-        .is_some_and(|state| ["22", "23", "42601", "54000"].iter().any(|class| state.starts_with(class)))
 }

@@ -24,10 +24,14 @@ struct Draft {
 
 pub async fn preview(db: &mut PgConnection, scoped: &Scoped<'_>, request: &PreviewRequest<'_>) -> Fallible<Preview> {
     let table = scoped.table;
-    let requested = table.requested(db, request.input, request.bound_pointers).await?;
+    let mut requested = table.requested(db, request.input, request.bound_pointers).await?;
+    if let Some(only) = request.only.filter(|_| table.spec.operation != Operation::Insert) {
+        requested.retain(|record| only.contains(&table.record_id(&record.values)));
+    }
+    let asked = requested.len();
     let mut drafts = match table.spec.operation {
         Operation::Insert => new_rows(scoped, requested)?,
-        _ => existing_rows(db, scoped, requested).await?,
+        _ => existing_rows(db, scoped, requested, request.only.is_some()).await?,
     };
 
     let mut seen = HashSet::new();
@@ -37,7 +41,7 @@ pub async fn preview(db: &mut PgConnection, scoped: &Scoped<'_>, request: &Previ
             .at(&requested.pointer)
             .into());
     }
-    let asked = drafts.len();
+
     if table.spec.operation == Operation::Update {
         drafts.retain(|draft| !draft.change.field_diff.is_empty());
     }
@@ -83,15 +87,26 @@ fn new_rows(scoped: &Scoped<'_>, requested: Vec<Requested>) -> Result<Vec<Draft>
     Ok(drafts.collect())
 }
 
-async fn existing_rows(db: &mut PgConnection, scoped: &Scoped<'_>, requested: Vec<Requested>) -> Fallible<Vec<Draft>> {
+async fn existing_rows(
+    db: &mut PgConnection,
+    scoped: &Scoped<'_>,
+    requested: Vec<Requested>,
+    skips_missing: bool,
+) -> Fallible<Vec<Draft>> {
     let table = scoped.table;
     let keys: Vec<_> = requested.iter().map(|record| table.key_of(&table.record_id(&record.values))).collect();
     let rows = scoped.fetch(db, &keys, Lock::None).await?;
-    let drafts = requested.into_iter().zip(rows).map(|(requested, row)| {
-        let Some(Row { record_id, label, version, values: before }) = row else {
+    let skips_missing = skips_missing && rows.iter().any(Option::is_some);
+    let drafts = requested.into_iter().zip(rows).filter(|(_, row)| row.is_some() || !skips_missing).map(|(requested, row)| {
+        let Some(Row { record_id, label, version, values: before, inexact }) = row else {
             let problem = format_args!("{} has no record {}", table.relation.name, table.record_id(&requested.values));
             return Err(Code::RecordNotFound.error(problem).at(&format!("{}/id", requested.pointer)).into());
         };
+        // A document that is read and sent back would have its long numbers turned into strings, and no diff would show it.
+        if let Some(name) = inexact.iter().find(|name| requested.values.contains_key(*name) || requested.bound.contains_key(*name)) {
+            let problem = "the stored document has a number, a key or text that a diff can't show exactly, so it can't be replaced here";
+            return Err(Code::InvalidInput.error(problem).at(&table.field_pointer(&requested, name)).into());
+        }
         let mut after = Values::new();
         if table.spec.operation == Operation::Update {
             after = before.clone().into_iter().chain(requested.values.clone()).collect();
@@ -178,11 +193,13 @@ fn side_effects(table: &Table, drafts: &[Draft], unchanged: usize) -> Option<Str
     });
     let set_by_database: Vec<_> = set_by_database.map(|column| column.name.as_str()).collect();
     let sentences = [
-        (unchanged > 0).then(|| {
-            format!("Left out, because they already have these values: {unchanged} of the records asked for.")
-        }),
+        (unchanged > 0)
+            .then(|| format!("Left out, because there is nothing to change: {unchanged} of the records asked for.")),
         (!set_by_database.is_empty()).then(|| format!("The database sets {} itself.", set_by_database.join(", "))),
-        table.relation.has_triggers.then(|| "The table has triggers, which may do more than is shown.".to_owned()),
+        table
+            .relation
+            .has_triggers
+            .then(|| "The table has triggers or rules, which may do more than is shown.".to_owned()),
     ];
     let summary = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
     (!summary.is_empty()).then_some(summary)

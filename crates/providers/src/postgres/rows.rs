@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use countersign_domain::caller::Requester;
-use countersign_types::json::parse_lossless;
+use countersign_types::json::{MAX_DEPTH, parse_exact, parse_lossless};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::QueryAs;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, Postgres};
 
 use super::Table;
-use super::column::{Column, list, row_set, shown_array};
+use super::column::{Column, Kind, list, row_set, shown_array};
 
 /// Column names and their values.
 pub type Values = Map<String, Value>;
@@ -21,6 +22,14 @@ pub struct Row {
     pub label: Option<String>,
     pub version: String,
     pub values: Values,
+    /// The json columns whose documents can't be shown as they are stored.
+    pub inexact: Vec<String>,
+}
+
+impl Row {
+    pub fn has<'a>(&self, version: Option<&str>, mut fields: impl Iterator<Item = (&'a str, &'a Value)>) -> bool {
+        version == Some(&self.version) && fields.all(|(name, value)| self.values.get(name) == Some(value))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +50,15 @@ pub struct Scoped<'a> {
 pub fn named<'a>(columns: impl IntoIterator<Item = &'a Column>, shown: &str) -> sqlx::Result<Values> {
     let Value::Array(values) = parse_lossless(shown).map_err(sqlx::Error::decode)? else { return Ok(Values::new()) };
     Ok(columns.into_iter().map(|column| column.name.clone()).zip(values).collect())
+}
+
+/// The json columns among those of [`named`] that hold something it had to escape or make a string.
+pub fn inexact<'a>(columns: impl IntoIterator<Item = &'a Column>, shown: &str) -> Vec<String> {
+    let values: Vec<&RawValue> = serde_json::from_str(shown).unwrap_or_default();
+    let is_inexact = |(column, raw): &(&Column, &RawValue)| {
+        column.kind() == Kind::Json && parse_exact(raw.get(), MAX_DEPTH - 1).is_err()
+    };
+    columns.into_iter().zip(values).filter(is_inexact).map(|(column, _)| column.name.clone()).collect()
 }
 
 /// Spreads `(e.n, value)` pairs over the rows that were sent.
@@ -145,7 +163,16 @@ impl Scoped<'_> {
         let found: Vec<(i64, Option<String>, String, String)> = self.query(sql, &keys).fetch_all(db).await?;
         let rows = found.into_iter().map(|(n, label, version, shown)| {
             let values = named(self.table.fetched(), &shown)?;
-            Ok((n, Row { record_id: self.table.record_id(&values), label, version, values }))
+            Ok((
+                n,
+                Row {
+                    record_id: self.table.record_id(&values),
+                    label,
+                    version,
+                    values,
+                    inexact: inexact(self.table.fetched(), &shown),
+                },
+            ))
         });
         Ok(by_position(keys.len(), rows.collect::<sqlx::Result<Vec<_>>>()?))
     }

@@ -7,9 +7,9 @@ use sqlx::PgConnection;
 
 use super::column::{Column, Kind, list, shown_array, text_of};
 use super::input_schema::object;
+use super::roles::Roles;
 use super::rows::{Scoped, named};
-use super::table::Roles;
-use super::{Fallible, Fault, cause, is_bad_value};
+use super::{Fallible, Fault, cause};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -91,12 +91,7 @@ pub async fn page(db: &mut PgConnection, scoped: &Scoped<'_>, input: &Value) -> 
                 .condition(column(&filter.column)?, &operand)
                 .map_err(|error| error.at(&format!("/filters/{index}")))?,
         );
-        operands.push(
-            filter
-                .value
-                .as_array()
-                .map_or_else(|| vec![text_of(&filter.value)], |items| items.iter().map(text_of).collect()),
-        );
+        operands.push(filter.operands());
     }
 
     let direction = if select.descending { "DESC" } else { "ASC" };
@@ -116,7 +111,7 @@ pub async fn page(db: &mut PgConnection, scoped: &Scoped<'_>, input: &Value) -> 
     let sql = format!(
         "SELECT {} FROM {} t WHERE {} ORDER BY {} LIMIT ($1::json ->> 0)::int8 + 1 OFFSET ($1::json ->> 1)::int8",
         shown_array(visible(roles), |column| column.of("t")),
-        table.relation.source(),
+        table.relation.sql,
         conditions.join(" AND "),
         list(chosen.into_iter().chain(tie_breakers), sortable),
     );
@@ -137,14 +132,26 @@ pub async fn page(db: &mut PgConnection, scoped: &Scoped<'_>, input: &Value) -> 
 }
 
 fn blame_filters(error: sqlx::Error) -> Fault {
-    const NO_SUCH_OPERATOR: &str = "42883";
-    if is_bad_value(&error) || countersign_receipts::sql_state(&error).as_deref() == Some(NO_SUCH_OPERATOR) {
+    // Bad data, a domain's check, an input function's syntax error, or a type without the operator.
+    const OF_FILTERS: [&str; 4] = ["22", "23", "42601", "42883"];
+    if countersign_receipts::sql_state(&error)
+        .is_some_and(|state| OF_FILTERS.iter().any(|class| state.starts_with(class)))
+    {
         return Code::InvalidInput.error(cause(&error)).at("/filters").into();
     }
     error.into()
 }
 
+/// Postgres would guess at 01/02/03.
+fn begins_with_year(date: &str) -> bool {
+    date.ends_with("infinity")
+        || date.split_once('-').is_some_and(|(year, _)| year.len() >= 4 && year.parse::<u32>().is_ok())
+}
+
 impl Filter {
+    fn operands(&self) -> Vec<String> {
+        self.value.as_array().map_or_else(|| vec![text_of(&self.value)], |items| items.iter().map(text_of).collect())
+    }
     /// `operand` is a `text[]` parameter that holds the value, or the values.
     fn condition(&self, column: &Column, operand: &str) -> Result<String> {
         let invalid = |problem: &str| Err(Code::InvalidInput.error(problem));
@@ -159,6 +166,9 @@ impl Filter {
             (Comparison::Contains, _) => return Ok(format!("strpos(lower({subject}::text), lower({operand}[1])) > 0")),
             _ if column.is_array || column.kind() == Kind::Json => {
                 return invalid("an array or a json column can only be searched with contains");
+            }
+            _ if column.kind() == Kind::Date && !self.operands().iter().all(|text| begins_with_year(text)) => {
+                return invalid("write a date as YYYY-MM-DD");
             }
             (Comparison::Eq, _) => "=",
             (Comparison::Ne, _) => "IS DISTINCT FROM",

@@ -62,12 +62,8 @@ async fn lock_fresh<'a>(
     let keys: Vec<_> = records.iter().map(|record| scoped.table.key_of(&record.record_id)).collect();
     let mut fresh = Vec::new();
     for (record, row) in records.iter().zip(scoped.fetch(db, &keys, Lock::ForUpdate).await?) {
-        // With `version_columns`, a field can change while the version doesn't.
-        let is_as_shown = |row: &Row| {
-            record.record_version.as_ref() == Some(&row.version)
-                && record.field_diff.iter().all(|diff| row.values.get(&diff.field) == Some(&diff.before))
-        };
-        if row.as_ref().is_some_and(is_as_shown) {
+        let befores = record.field_diff.iter().map(|diff| (diff.field.as_str(), &diff.before));
+        if row.is_some_and(|row| row.has(record.record_version.as_deref(), befores)) {
             fresh.push(record)
         } else {
             failed.push(FailedRecord::stale(&record.record_id))
@@ -161,7 +157,13 @@ async fn apply<'a>(
         return Err(error.into());
     }
 
-    for (columns, members) in table.by_shape(&rows) {
+    let shapes = table.by_shape(&rows);
+    // Records that set different columns take a statement each, but a deferrable constraint must judge them together.
+    let defers = shapes.len() > 1;
+    if defers {
+        sqlx::raw_sql("SET CONSTRAINTS ALL DEFERRED").execute(&mut *db).await?;
+    }
+    for (columns, members) in shapes {
         let given: Vec<_> = members.iter().map(|&index| rows[index]).collect();
         let keys: Vec<(String,)> = scoped.query(statement(scoped, &columns), &given).fetch_all(&mut *db).await?;
         if keys.len() != members.len() {
@@ -172,6 +174,9 @@ async fn apply<'a>(
                 applied[index].key = named(&table.roles.key, &key)?;
             }
         }
+    }
+    if defers {
+        sqlx::raw_sql("SET CONSTRAINTS ALL IMMEDIATE").execute(db).await?;
     }
     Ok(applied)
 }

@@ -1,5 +1,6 @@
 use axum::Json;
 use axum::http::StatusCode;
+use countersign_types::json::parse_lossless;
 use countersign_types::{Claim, Code, Failure, JsonText, Outcome, RecordVersion, Report};
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
@@ -53,7 +54,8 @@ struct ReportBody {
     #[schema(value_type = Value)]
     output: Option<JsonText>,
     /// Use the code `outcome_unknown` if the tool may have written.
-    error: Option<Failure>,
+    #[schema(value_type = Option<Failure>)]
+    error: Option<JsonText>,
 }
 
 /// Null is what many tools answer, and counts as an output.
@@ -70,7 +72,11 @@ async fn report(
 ) -> ApiResult<(StatusCode, Json<Outcome>)> {
     let report = match (body.output, body.error) {
         (Some(output), None) => Report::Output(output),
-        (None, Some(error)) => Report::Error(error),
+        (None, Some(error)) => {
+            // The tool has run, so text that can't be stored is escaped and not refused.
+            let failure = serde_json::from_value(parse_lossless(&error.0)?);
+            Report::Error(failure.map_err(|cause| Code::InvalidRequest.error(format_args!("error: {cause}")))?)
+        }
         _ => return Err(Code::InvalidRequest.error("a report needs either an output or an error").into()),
     };
     Ok(outcome(services.execution.report(id, &body.claim_id, report).await?))
