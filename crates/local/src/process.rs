@@ -12,7 +12,7 @@ use tokio::process::{Child, ChildStdin, Command};
 /// Becomes the program, and leaves a watcher that interrupts it when standard input closes. Standard
 /// input is a pipe from this process, so the program stops even if this one is killed outright.
 const TETHER: &str =
-    r#"exec 3<&0; (read -r _ <&3; kill -s CONT 0; kill -s INT 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
+    r#"exec 3<&0; (read -r _ <&3; kill -s CONT $$; kill -s INT $$) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-"#;
 
 /// A child that doesn't outlive its owner.
 pub struct Process {
