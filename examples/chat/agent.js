@@ -16,6 +16,6 @@ export async function answer(text, gateway, token) {
     headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
     body: JSON.stringify({ toolName: "catalog.update_products", input, writeGate: "per-write" }),
   });
-  const { uiPart, modelMessage } = await response.json();
-  return response.ok ? { uiPart } : { text: modelMessage };
+  const { uiPart, modelMessage, error } = await response.json();
+  return response.ok ? { uiPart } : { text: modelMessage ?? error };
 }

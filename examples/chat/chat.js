@@ -40,7 +40,8 @@ async function startChat({ gateway, agentToken, personToken }) {
     event.preventDefault();
     const text = String(new FormData(compose).get("text"));
     post({ from: "person", text });
-    post({ from: "agent", ...(await answer(text, gateway, agentToken)) });
+    const reply = await answer(text, gateway, agentToken).catch(() => ({ text: "I can't reach the gateway." }));
+    post({ from: "agent", ...reply });
   };
   messages.forEach(show);
   [connect.hidden, compose.hidden] = [true, false];

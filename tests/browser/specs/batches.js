@@ -38,3 +38,26 @@ shopTest("a plan shows its binding, needs its danger step ticked, and runs whole
   const [kitchen] = await shop.query("SELECT id FROM categories WHERE tenant_id = $1", shop.tenant);
   assert.deepEqual(await shop.column("category_id"), [kitchen.id]);
 });
+
+shopTest(
+  "when a batch is replaced, an unticked call stays out and a danger call must be ticked again",
+  async (shop) => {
+    const [mug, bowl, plate] = await shop.addProducts("Mug", "Bowl", "Plate");
+    const stage = (turn) =>
+      shop.stageBatch([
+        { callId: `${turn}a`, toolName: UPDATE, input: { id: mug, patch: { price: "12" } } },
+        { callId: `${turn}b`, toolName: UPDATE, input: { id: bowl, patch: { price: "13" } } },
+        { callId: `${turn}c`, toolName: "catalog.delete_products", input: { id: plate } },
+      ]);
+    const page = await shop.signIn((await stage(1)).approvalUrl);
+    await page.getByRole("checkbox", { name: "Bowl" }).uncheck();
+    await page.getByRole("checkbox", { name: "Plate" }).check();
+    await shop.setPrice(plate, 11);
+    await stage(2);
+
+    await page.getByLabel("I have read the new version").check();
+    await button(page, "Confirm 1 of 3 calls").click();
+    await sees(page, "1 of 3 calls ran.");
+    assert.deepEqual(await shop.column("price"), ["12.00", "10.00", "11.00"]);
+  },
+);

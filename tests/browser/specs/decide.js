@@ -84,6 +84,21 @@ shopTest("an unticked and a stale record are not written, and the stale one can 
   assert.deepEqual(await shop.column("price"), ["12.00", "10.00", "12.00"]);
 });
 
+shopTest("an unticked record stays out after a refresh, and the whole input can be read", async (shop) => {
+  const ids = await shop.addProducts("Mug", "Bowl");
+  const page = await shop.signIn((await shop.stagePrices(ids, "12")).approvalUrl);
+  await page.getByText("The tool's whole input").click();
+  await sees(page, '"patch": {');
+  await page.getByRole("checkbox", { name: "Bowl" }).uncheck();
+  await shop.setPrice(ids[0], 11);
+  await button(page, "Confirm 1 of 2 records").click();
+  await button(page, "Refresh").click();
+  await sees(page, "Refreshed by requester");
+  await button(page, "Confirm 1 of 2 records").click();
+  await sees(page, "1 of 2 records updated.");
+  assert.deepEqual(await shop.column("price"), ["12.00", "10.00"]);
+});
+
 shopTest("two approvers complete a count of two, and only what both approved runs", async (shop) => {
   const { approvalUrl } = await shop.stagePrices(await shop.addProducts("Mug", "Bowl"), "12", "finance.set_prices");
   const features = [VIEW, "finance.*"];
@@ -95,10 +110,12 @@ shopTest("two approvers complete a count of two, and only what both approved run
   await first.getByRole("checkbox", { name: "Bowl" }).uncheck();
   await button(first, "Confirm 1 of 2 records").click();
   await sees(first, "You have approved.");
+  assert.equal(await first.getByRole("checkbox").count(), 0);
   assert.deepEqual(await shop.column("price"), ["10.00", "10.00"]);
 
   const second = await shop.signIn(approvalUrl, { user: "approver-2", features });
   await sees(second, "approver-1 left out Bowl");
+  await sees(second.getByRole("row", { name: "Bowl" }), "Left out");
   await button(second, "Confirm 2 records").click();
   await sees(requester, "1 of 2 records updated.");
   await sees(requester, "2 of 2 approvals");

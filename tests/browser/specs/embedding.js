@@ -44,7 +44,7 @@ shopTest("a Confirm button that a live update moves ignores clicks for a moment"
   const lower = page.getByRole("article", { name: "Bowl" }).getByRole("button", { name: "Confirm" });
   await lower.click({ trial: true });
   await page.clock.install();
-  await page.clock.pauseAt(Date.now() + 1000);
+  await page.clock.pauseAt(Date.now() + 20_000);
 
   const { actions } = await shop.call("/actions");
   await shop.call(`/actions/${actions[1].id}/cancel`, { reason: "Asked by mistake" });
@@ -78,4 +78,21 @@ shopTest("the three part cards stand alone, and ignore what a uiPart claims", as
 
   await shop.call(`/actions/${action.id}/cancel`, { reason: "Asked by mistake" });
   await sees(page.locator("mutation-result-card"), "Asked by mistake");
+});
+
+shopTest("a card tries again when the host fails to get a token", async (shop) => {
+  const action = await shop.stagePrices(await shop.addProducts("Mug"), "12");
+  const page = await shop.newPage();
+  await page.goto(stack.hostUrl);
+  await page.evaluate(
+    async ([url, pendingActionId]) => {
+      const { configure, renderUiPart } = await import(url);
+      configure({ getToken: () => window.token ?? Promise.reject(new Error("offline")) });
+      document.body.append(renderUiPart({ componentId: "mutation-preview-card", props: { pendingActionId } }));
+    },
+    [`${stack.url}/ui/cards.js`, action.id],
+  );
+  await sees(page, "This page couldn't get your token.");
+  await page.evaluate((token) => (window.token = token), await shop.mintPerson());
+  await sees(page, "12.00");
 });

@@ -70,3 +70,32 @@ shopTest("live updates leave Confirm in place, and keep ticks and typed text", a
   await sees(page, "1 of 2 records updated.");
   assert.deepEqual(await shop.column("price"), ["12.00", "10.00", "10.00"]);
 });
+
+shopTest("a card hears of a change to a successor that it is still loading", async (shop) => {
+  const ids = await shop.addProducts("Mug");
+  const action = await shop.stagePrices(ids, "12");
+  const page = await shop.signIn(action.approvalUrl);
+  await sees(page, /^Live$/);
+  await sees(page, "12.00");
+  const isSuccessor = ({ pathname }) => /^\/api\/ai\/actions\/[^/]+$/.test(pathname) && !pathname.endsWith(action.id);
+  const answerLate = async (route) => {
+    const response = await route.fetch();
+    await rows(page).getByText("Mug").waitFor();
+    await shop.call(`/actions/${(await response.json()).id}/cancel`, { reason: "Asked by mistake" });
+    await sees(page, "Nothing is waiting");
+    await route.fulfill({ response });
+  };
+  await page.route(isSuccessor, answerLate, { times: 1 });
+  await shop.setPrice(ids[0], 11);
+  await shop.stagePrices(ids, "12");
+  await sees(page, "Asked by mistake");
+});
+
+shopTest("a confirm whose answer is lost still shows its outcome", async (shop) => {
+  const page = await shop.signIn((await shop.stagePrices(await shop.addProducts("Mug"), "12")).approvalUrl);
+  await page.route("**/confirm*", (route) => route.fetch().then(() => route.abort()));
+  await button(page, "Confirm").click();
+  await sees(page, "1 record updated.");
+  assert.equal(await page.getByRole("alert").count(), 0);
+  assert.deepEqual(await shop.column("price"), ["12.00"]);
+});

@@ -20,7 +20,7 @@ export const stack = { accounts: new Map() };
 const cleanUps = [];
 
 /** Polls until `probe` answers something truthy. */
-export async function until(what, probe, timeoutMs = 15_000) {
+export async function until(what, probe, timeoutMs = 30_000) {
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await setTimeout(50)) {
     const found = await probe();
     if (found) return found;

@@ -1,6 +1,6 @@
 // What every card does: load its proposal by id, keep it current, and tell the host how it ended.
 
-import { codeOf, coalesced, request } from "../lib/api.js";
+import { coalesced, mayPass, request } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { onChanges } from "../lib/live.js";
 import { whoAmI } from "../lib/person.js";
@@ -20,6 +20,7 @@ import { loadStyles } from "./styles.js";
  * @property {HTMLElement} element
  * @property {(proposal: Proposal, person: Person, isUnasked: boolean) => void} show
  *   `isUnasked`: this proposal took another's place, and not at the person's request.
+ * @property {() => void} [startOver] The next proposal is one that the person has staged from this one.
  */
 
 const RETRY_MS = 3000;
@@ -28,9 +29,15 @@ export class Card extends HTMLElement {
   static observedAttributes = ["action-id", "batch-id"];
 
   #root = this.attachShadow({ mode: "open" });
-  #frame = h("div", { class: "card", tabindex: -1 }, h("p", { class: "placeholder" }, "Loading…"));
+  #frame = h(
+    "div",
+    { class: "card", lang: "en", dir: "ltr", tabindex: -1 },
+    h("p", { class: "placeholder" }, "Loading…"),
+  );
   #announcer = h("p", { class: "sr-only", role: "status" });
   #reload = coalesced(() => this.#load());
+  #isLoading = false;
+  #startsOver = false;
   #createView;
   /** @type {View | undefined} */
   #view;
@@ -65,7 +72,8 @@ export class Card extends HTMLElement {
   connectedCallback() {
     this.#unsubscribe = onChanges((changedIds) => {
       const isMine = this.#shown?.actions.some(({ id }) => changedIds?.includes(id) ?? true) ?? true;
-      if (isMine) void this.#reload();
+      // A load may be on its way to a successor, whose id isn't known yet.
+      if (isMine || this.#isLoading) void this.#reload();
     });
     void this.#reload();
   }
@@ -77,6 +85,7 @@ export class Card extends HTMLElement {
   async #load() {
     const address = this.#address;
     if (!address || !this.isConnected) return;
+    this.#isLoading = true;
     try {
       const [proposal, person, styles] = await Promise.all([this.#latest(address), whoAmI(), loadStyles()]);
       if (address !== this.#address) return;
@@ -85,12 +94,13 @@ export class Card extends HTMLElement {
       await this.#reportOutcome(proposal).catch(() => setTimeout(this.#reload, RETRY_MS));
     } catch (error) {
       if (address !== this.#address) return;
-      const mayPass = ["unavailable", "internal", "unauthenticated"].includes(codeOf(error) ?? "");
-      if (mayPass) setTimeout(this.#reload, RETRY_MS);
-      if (mayPass && this.#shown) return;
+      if (mayPass(error)) setTimeout(this.#reload, RETRY_MS);
+      if (mayPass(error) && this.#shown) return;
       this.#view = this.#shown = undefined;
       this.#root.adoptedStyleSheets = await loadStyles().catch(() => []);
       fill(this.#frame, h("div", { class: "section" }, errorNotice(error)));
+    } finally {
+      this.#isLoading = false;
     }
   }
 
@@ -111,11 +121,14 @@ export class Card extends HTMLElement {
    */
   #show(proposal, person, asked) {
     const earlier = this.#shown;
-    if (earlier && progressOf(earlier) === progressOf(proposal)) return;
+    const startsOver = this.#startsOver;
+    this.#startsOver = false;
+    if (earlier && !startsOver && progressOf(earlier) === progressOf(proposal)) return;
     const hadFocus = this.#root.activeElement !== null;
     this.#shown = proposal;
     this.#address = { kind: proposal.kind, id: proposal.id };
     steadily(this.#frame, () => {
+      if (startsOver) this.#view?.startOver?.();
       this.#view ??= this.#createView({ reload: () => this.#reloadAsked(), open: (id) => this.#open(id) });
       if (!this.#view.element.isConnected) fill(this.#frame, this.#view.element);
       this.#view.show(proposal, person, earlier !== undefined && proposal.id !== asked.id);
@@ -134,9 +147,8 @@ export class Card extends HTMLElement {
   /** @param {string} id */
   async #open(id) {
     this.#address = { kind: "actions", id };
-    // A fresh view, so that no tick or draft carries over. The stream may have shown the new action already.
-    this.#view = undefined;
-    if (this.#shown?.id === id) this.#shown = undefined;
+    // The stream may have shown the new action already, as one that the person hadn't asked for.
+    this.#startsOver = true;
     await this.#reloadAsked();
   }
 

@@ -4,11 +4,11 @@ import { gateway } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { hasEnded, isInDoubt, pathOf } from "../lib/proposal.js";
 import { visible } from "../lib/text.js";
-import { dangerBadge, identifier, notice, statusBadge, user } from "../lib/widgets.js";
+import { badge, dangerBadge, identifier, notice, statusBadge, user } from "../lib/widgets.js";
 import { BOTH_SIDES, bindingLink, diffRows, diffTable, layoutOf } from "./diff-table.js";
 import { RecordsTable, singleRecord } from "./records.js";
-import { canPickRecords } from "./selection.js";
-import { shownValue } from "./values.js";
+import { canPickRecords, isDeclined } from "./selection.js";
+import { foldedValue, shownValue } from "./values.js";
 
 /** @import { Action, Address, Child, Proposal } from "../lib/types.js" */
 /** @import { Selection } from "./selection.js" */
@@ -45,7 +45,7 @@ export function changes(proposal, { selection, below } = {}) {
  */
 function sectionClass(action) {
   const wroteNothing = hasEnded([action]) && action.status !== "confirmed" && !isInDoubt(action);
-  return wroteNothing ? "section unwritten" : "section";
+  return wroteNothing || isDeclined(action) ? "section unwritten" : "section";
 }
 
 /**
@@ -71,7 +71,7 @@ function callHeading({ actions, isPlan }, index, selection) {
     h("h3", {}, box ? h("label", { class: "tick" }, box, title) : title),
     identifier(call.toolName),
     dangerBadge([call]),
-    call.status !== "pending" && statusBadge([call]),
+    call.status !== "pending" ? statusBadge([call]) : isDeclined(call) && badge("neutral", "Left out"),
   );
 }
 
@@ -94,15 +94,20 @@ function actionChanges(action, calls, selection) {
     runsInRuntime && notice("warn", runtimesWord),
     records.length === 1 && singleRecord(records[0], layout),
     records.length > 1 && new RecordsTable(action, layout, ticks).element,
-    (records.length === 0 || runsInRuntime) && wholeInput(action),
+    wholeInput(action),
     unshownBindings(action, calls),
     sideEffectsSummary && h("p", { class: "side-effects" }, h("b", {}, "Note "), visible(sideEffectsSummary)),
   ];
 }
 
-/** @param {Action} action */
-function wholeInput({ input }) {
-  return [h("p", { class: "caption" }, "The tool's whole input"), h("div", { class: "code" }, shownValue(input))];
+/**
+ * A tool's own preview may leave part of the input out, so the input is never more than a click away.
+ * @param {Action} action
+ */
+function wholeInput({ input, records, runsInRuntime }) {
+  const title = "The tool's whole input";
+  if (records.length > 0 && !runsInRuntime) return foldedValue(title, input);
+  return [h("p", { class: "caption" }, title), h("div", { class: "code" }, shownValue(input))];
 }
 
 /**

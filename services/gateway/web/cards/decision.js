@@ -54,11 +54,21 @@ export class Decision {
   show(proposal, person, isUnasked) {
     // A new action's button may appear just where the person has been clicking.
     if (proposal.id !== this.#shown?.proposal.id) hold(this.#confirm);
+    // An old draft must not bring back what someone else has revised.
+    if (isUnasked) this.#editor = undefined;
     guard(this.#confirm);
     this.#shown = { proposal, person };
     this.element.hidden = statusOf(proposal.actions) !== "pending";
     if (isUnasked) this.#askToReread();
     this.#showButtons();
+  }
+
+  /** Drops the forms, their drafts and the notices. */
+  startOver() {
+    [this.#replaced, this.#problem, this.#form].forEach((part) => fill(part));
+    this.#bar.hidden = this.#isUnread = false;
+    this.#shown = this.#editor = undefined;
+    this.#reason.value = "";
   }
 
   #askToReread() {

@@ -6,10 +6,11 @@ import { counted, grouped, sentence, visible } from "../lib/text.js";
 import { shortMoment } from "../lib/time.js";
 import { badge, identifier, notice, user } from "../lib/widgets.js";
 import { inboxLink } from "./changes.js";
-import { shownValue } from "./values.js";
+import { foldedValue } from "./values.js";
 
 /** @import { Action, Child, Proposal } from "../lib/types.js" */
 
+const MAX_NAMES = 5;
 const UNWRITTEN_REASONS = new Map([
   ["declined", "left out by an approver"],
   ["stale_version", "changed since the preview"],
@@ -54,7 +55,9 @@ function approver(userId, actions) {
     const declined = new Set(own.flatMap((approval) => approval.declinedRecordIds));
     return records.filter(({ recordId }) => declined.has(recordId)).map(({ label, recordId }) => label || recordId);
   });
-  const exceptions = leftOut.length > 0 && h("span", { class: "muted" }, " left out ", visible(leftOut.join(", ")));
+  const names = leftOut.slice(0, MAX_NAMES).map((name, index) => [index > 0 && ", ", visible(name)]);
+  const more = leftOut.length > MAX_NAMES && ` and ${grouped(leftOut.length - MAX_NAMES)} more`;
+  const exceptions = leftOut.length > 0 && h("span", { class: "muted" }, " left out ", names, more);
   return h("li", {}, badge("good", [icon("check"), visible(userId)]), exceptions);
 }
 
@@ -124,10 +127,7 @@ function runResult(action) {
 export function toolOutput({ executionResult }) {
   if (executionResult?.output === undefined) return null;
   const summary = executionResult.truncated ? "The start of the tool's answer" : "The tool's answer";
-  const details = h("details", {}, h("summary", {}, summary));
-  const addOutput = () => details.append(h("div", { class: "code" }, shownValue(executionResult.output)));
-  details.addEventListener("toggle", addOutput, { once: true });
-  return details;
+  return foldedValue(summary, executionResult.output);
 }
 
 /**

@@ -1,7 +1,7 @@
 // The whole card: what is asked, the diff, the decision, the outcome and the history.
 
 import { fill, h } from "../lib/dom.js";
-import { isInvolved } from "../lib/person.js";
+import { barToApproving, isInvolved } from "../lib/person.js";
 import { hasEnded, statusOf } from "../lib/proposal.js";
 import { counted, visible } from "../lib/text.js";
 import { shortMoment, timeLeft } from "../lib/time.js";
@@ -12,7 +12,7 @@ import { Decision } from "./decision.js";
 import { followUps } from "./follow-ups.js";
 import { History } from "./history.js";
 import { approvals, callOutcome, outcome, toolOutput } from "./outcome.js";
-import { Selection } from "./selection.js";
+import { Selection, declinedRecordIds, isDeclined } from "./selection.js";
 
 /** @import { Action, Person, Proposal } from "../lib/types.js" */
 /** @import { Controls } from "./card.js" */
@@ -32,6 +32,8 @@ class Preview {
   #selection = new Selection();
   #history = new History();
   #drawnFor = "";
+  /** @type {Proposal | undefined} */
+  #proposal;
   #controls;
   #decision;
 
@@ -49,24 +51,39 @@ class Preview {
    * @param {boolean} isUnasked
    */
   show(proposal, person, isUnasked) {
-    const key = proposal.actions.map(({ id, status }) => [id, status]).join();
-    if (key !== this.#drawnFor) this.#draw(proposal, person);
+    const { id, actions } = proposal;
+    if (this.#proposal && this.#proposal.id !== id) this.#selection.carryOver(this.#proposal, proposal);
+    this.#proposal = proposal;
+    const mayTick =
+      statusOf(actions) === "pending" && isInvolved(person, actions[0]) && !barToApproving(person, actions[0]);
+    const states = actions.map((action) => [
+      action.id,
+      action.status,
+      isDeclined(action),
+      declinedRecordIds(action).size,
+    ]);
+    const key = [mayTick, states].join();
+    if (key !== this.#drawnFor) this.#draw(proposal, person, mayTick ? this.#selection : undefined);
     this.#drawnFor = key;
     fill(this.#approvals, approvals(proposal));
     this.#history.show(proposal);
     this.#decision.show(proposal, person, isUnasked);
   }
 
+  startOver() {
+    this.#decision.startOver();
+  }
+
   /**
    * @param {Proposal} proposal
    * @param {Person} person
+   * @param {Selection} [selection]
    */
-  #draw(proposal, person) {
+  #draw(proposal, person, selection) {
     const { kind, actions } = proposal;
     const [first] = actions;
     const isPending = statusOf(actions) === "pending";
     const next = (/** @type {Action} */ action) => hasEnded(actions) && followUps(action, person, this.#controls);
-    const selection = isPending && isInvolved(person, first) ? this.#selection : undefined;
     fill(this.#header, header(proposal));
     fill(this.#outcome, !isPending && [outcome(proposal), kind === "actions" && [toolOutput(first), next(first)]]);
     fill(this.#changes, changes(proposal, { selection, below: (call) => [callOutcome(call), next(call)] }));

@@ -4,6 +4,7 @@ import { button, fill, forScreenReaders, h } from "../lib/dom.js";
 import { counted, grouped, sentence, visible } from "../lib/text.js";
 import { badge, identifier } from "../lib/widgets.js";
 import { diffRows, diffTable } from "./diff-table.js";
+import { declinedRecordIds } from "./selection.js";
 
 /** @import { Action, Failure, RecordChange } from "../lib/types.js" */
 /** @import { Layout } from "./diff-table.js" */
@@ -11,6 +12,7 @@ import { diffRows, diffTable } from "./diff-table.js";
 
 const PAGE_SIZE = 25;
 const TOOLS_FROM = 9;
+const DECLINED = { code: "declined", message: "" };
 const FAILURE_LABELS = new Map([
   ["declined", "Left out"],
   ["stale_version", "Stale"],
@@ -61,6 +63,7 @@ export class RecordsTable {
     this.#selection = selection;
     this.#matches = action.records;
     this.#failures = new Map(action.failedRecords.map(({ recordId, error }) => [recordId, error]));
+    if (action.status === "pending") declinedRecordIds(action).forEach((id) => this.#failures.set(id, DECLINED));
     this.#hasSeveralTypes = new Set(action.records.map((record) => record.entityType)).size > 1;
     this.#search.oninput = this.#failedOnly.onchange = () => this.#filter();
     this.#tickAll.onchange = () => {
@@ -74,11 +77,12 @@ export class RecordsTable {
   }
 
   #tools() {
+    const unwritten = this.#action.status === "pending" ? "Only those left out" : "Only those not written";
     const tools = h(
       "div",
       { class: "tools" },
       this.#selection && h("label", { class: "tick" }, this.#tickAll, this.#tickAllLabel),
-      this.#failures.size > 0 && h("label", { class: "tick" }, this.#failedOnly, "Only those not written"),
+      this.#failures.size > 0 && h("label", { class: "tick" }, this.#failedOnly, unwritten),
       this.#search,
     );
     return [fieldTally(this.#action.records), tools];
@@ -115,7 +119,7 @@ export class RecordsTable {
     const ticked = this.#matches.filter((record) => this.#selection?.hasRecord(record)).length;
     this.#tickAll.checked = ticked > 0 && ticked === total;
     this.#tickAll.indeterminate = ticked > 0 && ticked < total;
-    this.#tickAllLabel.textContent = `All ${counted(total, this.#search.value ? "matching record" : "record")}`;
+    this.#tickAllLabel.textContent = `All ${counted(total, total < this.#action.records.length ? "matching record" : "record")}`;
   }
 
   /** @param {RecordChange} record */

@@ -11,6 +11,16 @@ export class Selection extends EventTarget {
   /** @type {Map<string | null, boolean>} */
   #callTicks = new Map();
 
+  /**
+   * What the person left out stays out of a newer version. What they ticked by hand, they must tick again.
+   * @param {Proposal} earlier
+   * @param {Proposal} newer A batch's successor has the same calls in the same order, under other ids.
+   */
+  carryOver(earlier, newer) {
+    const leftOut = newer.actions.filter((_, index) => this.#callTicks.get(earlier.actions[index]?.callId) === false);
+    this.#callTicks = new Map(leftOut.map(({ callId }) => [callId, false]));
+  }
+
   /** @param {RecordChange} record */
   hasRecord({ recordId }) {
     return !this.#untickedRecordIds.has(recordId);
@@ -67,6 +77,19 @@ export class Selection extends EventTarget {
     const body = recordIds.length < records.length ? { recordIds } : {};
     return { body, ...portion(recordIds.length, records.length, "record") };
   }
+}
+
+/**
+ * The records that an approver has left out already, and that no later approval can bring back.
+ * @param {Action} action
+ */
+export function declinedRecordIds({ approvals }) {
+  return new Set(approvals.flatMap((approval) => approval.declinedRecordIds));
+}
+
+/** @param {Action} action */
+export function isDeclined({ approvals }) {
+  return approvals.some((approval) => approval.callDeclined);
 }
 
 /** @param {Action} action */

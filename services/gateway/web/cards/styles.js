@@ -1,6 +1,6 @@
 // The cards' style sheets. Adopting them needs no `style-src` allowance in the host's security policy.
 
-import { ApiError } from "../lib/api.js";
+import { unreachable } from "../lib/api.js";
 
 /** @type {Promise<CSSStyleSheet[]> | undefined} */
 let sheets;
@@ -8,7 +8,7 @@ let sheets;
 export function loadStyles() {
   sheets ??= Promise.all(["theme", "controls", "card", "diff"].map(loadSheet)).catch(() => {
     sheets = undefined;
-    throw new ApiError("unavailable", "the gate can't be reached");
+    return unreachable();
   });
   return sheets;
 }

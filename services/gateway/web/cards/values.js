@@ -31,6 +31,18 @@ export function shownValue(value, isQuoted = false) {
 }
 
 /**
+ * A value that is drawn only when it is opened, since it may be large.
+ * @param {string} summary
+ * @param {unknown} value
+ */
+export function foldedValue(summary, value) {
+  const details = h("details", { class: "folded" }, h("summary", {}, summary));
+  const draw = () => details.append(h("div", { class: "code" }, shownValue(value)));
+  details.addEventListener("toggle", draw, { once: true });
+  return details;
+}
+
+/**
  * @param {FieldDiff} diff
  * @returns {[Child, Child]}
  */

@@ -1,6 +1,6 @@
 // A page of pending or past actions, with each batch as one row.
 
-import { coalesced, codeOf, request } from "../lib/api.js";
+import { coalesced, mayPass, request } from "../lib/api.js";
 import { button, fill, h, icon } from "../lib/dom.js";
 import { loadProposal, proposalOf, statusOf, successorOf } from "../lib/proposal.js";
 import { counted, visible } from "../lib/text.js";
@@ -89,7 +89,7 @@ export class ActionList {
       fill(this.#problem);
     } catch (error) {
       fill(this.#problem, errorNotice(error));
-      if (codeOf(error) === "unavailable") setTimeout(this.reload, RETRY_MS);
+      if (mayPass(error) && this.element.isConnected) setTimeout(this.reload, RETRY_MS);
     }
   }
 

@@ -4,6 +4,9 @@ import { parseExact } from "./json.js";
 
 /** @typedef {() => string | Promise<string>} TokenGetter */
 
+// Longer than the gate ever waits. Without a limit, one lost answer would hold up every later reload.
+const TIMEOUT_MS = 60_000;
+
 export const gateway = new URL(import.meta.url).origin;
 
 /** Fires `signed-out` when the gateway refuses the credentials. */
@@ -34,16 +37,36 @@ export function codeOf(error) {
 }
 
 /**
+ * Whether the same request may succeed later.
+ * @param {unknown} error
+ */
+export function mayPass(error) {
+  return ["unavailable", "internal", "unauthenticated"].includes(codeOf(error) ?? "");
+}
+
+/** @returns {never} */
+export function unreachable() {
+  throw new ApiError("unavailable", "the gate can't be reached");
+}
+
+/** @param {TokenGetter} getter */
+async function bearer(getter) {
+  try {
+    return `Bearer ${await getter()}`;
+  } catch (cause) {
+    throw Object.assign(new ApiError("unauthenticated", "this page couldn't get your token"), { cause });
+  }
+}
+
+/**
  * Answers with the response, or throws the gateway's refusal.
  * @param {string} path
  * @param {RequestInit} init
  */
 export async function send(path, init) {
   const headers = new Headers(init.headers);
-  if (getToken) headers.set("authorization", `Bearer ${await getToken()}`);
-  const response = await fetch(gateway + path, { ...init, headers }).catch(() => {
-    throw new ApiError("unavailable", "the gate can't be reached");
-  });
+  if (getToken) headers.set("authorization", await bearer(getToken));
+  const response = await fetch(gateway + path, { ...init, headers }).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401) session.dispatchEvent(new Event("signed-out"));
   const refusal = await response.json().catch(() => ({}));
@@ -60,8 +83,9 @@ export async function request(method, path, body) {
     method,
     headers: body ? { "content-type": "application/json" } : {},
     body: typeof body === "string" ? body : JSON.stringify(body),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  return parseExact(await response.text());
+  return parseExact(await response.text().catch(unreachable));
 }
 
 /**
