@@ -83,6 +83,8 @@ CREATE TABLE ai_action_calls (
     action_id uuid NOT NULL
 );
 
+CREATE INDEX ai_action_calls_of_action ON ai_action_calls (action_id);
+
 CREATE TABLE ai_action_history (
     action_id uuid NOT NULL,
     id        bigint GENERATED ALWAYS AS IDENTITY,
@@ -147,8 +149,23 @@ CREATE TRIGGER stays_as_shown BEFORE UPDATE OF
 ON ai_pending_actions FOR EACH ROW
 EXECUTE FUNCTION ai_action_refuse('what was staged never changes');
 
-CREATE TRIGGER only_grows BEFORE UPDATE OR DELETE OR TRUNCATE ON ai_action_history FOR EACH STATEMENT
-EXECUTE FUNCTION ai_action_refuse('history is append-only');
+CREATE TRIGGER stays_until_ended BEFORE DELETE ON ai_pending_actions
+FOR EACH ROW WHEN (OLD.resolved_at IS NULL)
+EXECUTE FUNCTION ai_action_refuse('an action can be removed only after it has ended');
+
+CREATE TRIGGER only_grows BEFORE UPDATE OR TRUNCATE ON ai_action_history
+FOR EACH STATEMENT EXECUTE FUNCTION ai_action_refuse('history is append-only');
+
+CREATE FUNCTION ai_action_keep_history() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM ai_pending_actions WHERE id = OLD.action_id) THEN
+        RAISE check_violation USING MESSAGE = 'history is append-only for as long as its action is kept';
+    END IF;
+    RETURN OLD;
+END $$;
+
+CREATE TRIGGER outlives_its_action BEFORE DELETE ON ai_action_history
+FOR EACH ROW EXECUTE FUNCTION ai_action_keep_history();
 
 -- No query can end an action and forget its event. An ended row can't be updated, so each one here has only just ended.
 CREATE FUNCTION ai_action_record_endings() RETURNS trigger LANGUAGE plpgsql AS $$

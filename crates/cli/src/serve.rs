@@ -7,8 +7,7 @@ use countersign_domain::config::MAX_TTL_SECONDS;
 use countersign_domain::view::Views;
 use countersign_events::Bus;
 use countersign_providers::Privilege;
-use countersign_service::{Authenticator, Gate, stop_signal, telemetry};
-use tokio::net::TcpListener;
+use countersign_service::{Authenticator, Gate, Listener, stop_signal, telemetry};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -39,6 +38,12 @@ pub struct Args {
     /// Where to listen [default: the service's port on loopback]
     #[arg(long, env = "COUNTERSIGN_LISTEN", value_name = "IP:PORT")]
     listen: Option<SocketAddr>,
+    /// Serve over TLS, with this PEM certificate chain
+    #[arg(long, env = "COUNTERSIGN_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "COUNTERSIGN_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
     /// Where browsers reach the gateway; approval links begin with it
     #[arg(long, env = "COUNTERSIGN_PUBLIC_URL", default_value = GATEWAY_URL, value_name = "URL")]
     public_url: Url,
@@ -74,7 +79,10 @@ pub async fn run(args: Args) -> Result<()> {
     );
 
     let address = args.listen.unwrap_or((Ipv4Addr::LOCALHOST, GATEWAY_PORT + args.service as u16).into());
-    let listener = TcpListener::bind(address).await.with_context(|| format!("can't listen on {address}"))?;
+    let mut listener = Listener::bind(address).await?;
+    if let (Some(certificate), Some(key)) = (&args.tls_cert, &args.tls_key) {
+        listener = listener.with_tls(certificate, key).await?;
+    }
     match args.service {
         Service::Gateway => {
             countersign_gateway::serve(loaded.config.clone(), args.gateway_settings(&loaded)?, listener, stopping).await

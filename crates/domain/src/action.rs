@@ -111,6 +111,8 @@ pub struct StoredAction {
     /// A runtime may claim the action, or has.
     pub offered: bool,
     pub claim_id: Option<String>,
+    /// The trace of the request that staged it, and then of the one that decided it.
+    pub traceparent: Option<String>,
     #[serde(with = "time::serde::rfc3339")]
     pub created_at: OffsetDateTime,
     #[serde(with = "time::serde::rfc3339")]
@@ -122,6 +124,11 @@ pub struct StoredAction {
 impl StoredAction {
     pub fn id(&self) -> Uuid {
         self.staged.id
+    }
+
+    /// Every record was declined by some approver, or went stale.
+    pub fn has_nothing_left(&self) -> bool {
+        !self.failed_records.is_empty() && self.failed_records.len() == self.staged.records.len()
     }
 
     pub fn is_claimable(&self) -> bool {

@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use countersign_types::{Action, Batch, Code, OriginKind, QueueMode, Status};
 
-const ASK_ANEW: &str = "To ask for it anew, call again with a new callId.";
+/// An interface without call ids puts its own way in this sentence's place.
+pub const ASK_ANEW: &str = "To ask for it anew, call again with a new callId.";
 
 pub fn for_staged(action: &Action, collapsed: bool) -> String {
     let outcome = for_action(action);

@@ -89,6 +89,14 @@ impl<'a> Verdict<'a> {
         self.calls.iter().find(|call| call.status == Status::Executing).map(|call| call.id)
     }
 
+    /// Whether the first call's start can be committed with the approval. With receipts, a crash in between costs nothing.
+    pub fn starts_at_once(&self) -> bool {
+        let first = self.proposal.actions().iter().zip(&self.calls).find(|(_, call)| call.status == Status::Executing);
+        first.is_some_and(|(action, call)| {
+            call.keeps_receipts && call.failed_records.is_empty() && action.staged.bindings.is_empty()
+        })
+    }
+
     pub fn proposal(&self) -> &Proposal {
         self.proposal
     }

@@ -16,6 +16,7 @@ const PREVIEW_CARD: &str = "mutation-preview-card";
 pub fn intent(kind: IntentKind, tool: &Tool, records: &[RecordChange]) -> Intent {
     let label = match (records, &tool.kind) {
         ([], _) | (_, ToolKind::Runtime(_)) => format!("Run {}", tool.name),
+        ([record], ToolKind::Mcp(_)) => format!("Run {} on “{:.80}”", tool.name, record.label),
         ([record], _) if record.label.is_empty() => format!("{kind} a record in {}", record.entity_type),
         ([record], _) => format!("{kind} “{:.80}” in {}", record.label, record.entity_type),
         ([first, ..], _) if records.iter().all(|record| record.entity_type == first.entity_type) => {

@@ -2,17 +2,18 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Output, Stdio};
 
-use countersign_local::{Durability, Nats, Postgres, Process, Signal, free_port};
+use countersign_local::{Nats, Postgres, Process, Signal, free_port};
 use sqlx::PgPool;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use tempfile::TempDir;
 use tokio::process::Command;
-use tonic_health::pb::HealthCheckRequest;
-use tonic_health::pb::health_check_response::ServingStatus;
-use tonic_health::pb::health_client::HealthClient;
 
 use crate::callers::{AGENT_SECRET, PERSON_SECRET};
 use crate::{Setup, built};
+
+pub async fn is_ready(url: &str) -> bool {
+    countersign_service::is_serving(countersign_proto::lazy_channel(url).unwrap()).await.unwrap_or(false)
+}
 
 /// One service process.
 pub struct Node {
@@ -32,14 +33,14 @@ impl Node {
     }
 
     async fn ready(&mut self) {
-        let is_serving = || async {
-            let mut health = HealthClient::new(countersign_proto::lazy_channel(&self.url).unwrap());
-            health
-                .check(HealthCheckRequest::default())
-                .await
-                .is_ok_and(|answer| answer.get_ref().status() == ServingStatus::Serving)
-        };
-        self.process.ready(&self.url, is_serving).await.unwrap();
+        self.process.ready(&self.url, || is_ready(&self.url)).await.unwrap();
+    }
+
+    /// A figure of `/proc/<pid>/status`, such as `VmRSS`, in MiB.
+    pub fn memory(&self, figure: &str) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id().unwrap())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(figure)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
     }
 }
 
@@ -70,7 +71,7 @@ pub fn scratch_dir() -> TempDir {
         .unwrap()
 }
 
-fn pool(url: &str) -> PgPool {
+pub fn pool(url: &str) -> PgPool {
     PgPoolOptions::new()
         .max_connections(8)
         .connect_lazy_with(url.parse::<PgConnectOptions>().unwrap().application_name("by hand"))
@@ -85,7 +86,7 @@ impl Cluster {
         let dir = scratch_dir();
         let nats_program = Nats::find().unwrap_or_else(|| panic!("install nats-server with {}", Nats::INSTALL));
         let (postgres, nats) = tokio::try_join!(
-            Postgres::start(dir.path(), free_port, Durability::Scratch),
+            Postgres::start(dir.path(), free_port, setup.durability),
             Nats::start(&nats_program, dir.path(), free_port().unwrap())
         )
         .unwrap();
@@ -139,7 +140,7 @@ impl Cluster {
         cluster
     }
 
-    fn nodes(&mut self) -> [&mut Node; 5] {
+    pub fn nodes(&mut self) -> [&mut Node; 5] {
         let [first, second] = &mut self.execution;
         [&mut self.prepare, first, second, &mut self.sweeper, &mut self.gateway]
     }

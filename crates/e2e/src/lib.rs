@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use callers::{Who, call, request, set_price};
-pub use cluster::{Cluster, Node, scratch_dir};
+pub use cluster::{Cluster, Node, is_ready, pool, scratch_dir};
 use countersign_types::{Code, Error};
 pub use observe::{ACTION_STREAM, Held, Published};
 pub use setup::Setup;
@@ -30,7 +30,7 @@ pub fn source(path: &str) -> PathBuf {
 
 /// Says that a check did not run. It bypasses the test harness's capture, which would hide it.
 pub fn skipped(what: &str) {
-    writeln!(std::io::stderr(), "skipped {what}").unwrap();
+    std::io::stderr().write_all(format!("skipped {what}\n").as_bytes()).unwrap();
 }
 
 /// Polls until the condition holds. The limit only turns a hang into a failure.

@@ -1,3 +1,5 @@
+use countersign_local::Durability;
+
 use crate::Cluster;
 
 /// The shop in `fixtures/`, with a test's own changes.
@@ -6,6 +8,7 @@ pub struct Setup {
     pub(crate) config: String,
     pub(crate) sql: String,
     pub(crate) variables: Vec<(String, String)>,
+    pub(crate) durability: Durability,
 }
 
 impl Default for Setup {
@@ -14,11 +17,17 @@ impl Default for Setup {
             config: include_str!("../fixtures/shop.toml").into(),
             sql: include_str!("../fixtures/shop.sql").into(),
             variables: Vec::new(),
+            durability: Durability::Scratch,
         }
     }
 }
 
 impl Setup {
+    /// Postgres as it comes, with fsync on.
+    pub fn durable(self) -> Self {
+        Self { durability: Durability::Durable, ..self }
+    }
+
     pub fn sql(mut self, sql: &str) -> Self {
         self.sql.push_str(sql);
         self

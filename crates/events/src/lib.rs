@@ -2,6 +2,7 @@
 
 mod bus;
 mod message;
+mod outcomes;
 mod publisher;
 mod relay;
 

@@ -1,14 +1,17 @@
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_nats::Error;
 use countersign_store::{ReplayFilter, Store};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Bus, Publisher};
+use crate::{Bus, Publisher, outcomes};
 
 const BATCH: u32 = 128;
 /// For rows that another process committed. NOTIFY would put a global lock on every commit.
 const POLL: Duration = Duration::from_millis(250);
+/// After a pass that found something. Under load, this lets one pass carry many events.
+const GATHER: Duration = Duration::from_millis(25);
 /// Longer than JetStream's own time-out for an ack.
 const RETRY_AFTER: Duration = Duration::from_secs(6);
 
@@ -22,7 +25,8 @@ pub async fn relay(store: &Store, bus: &Bus, stop: &CancellationToken) {
         if bus.connected().is_some() {
             match pass(store, &mut publisher).await {
                 Ok(published) if published == BATCH as usize => continue,
-                Ok(_) => {}
+                Ok(0) => {}
+                Ok(_) => tokio::time::sleep(GATHER).await,
                 Err(error) => tracing::warn!(%error, "events wait"),
             }
         }
@@ -35,7 +39,10 @@ pub async fn relay(store: &Store, bus: &Bus, stop: &CancellationToken) {
 
 async fn pass(store: &Store, publisher: &mut Publisher) -> Result<usize, Error> {
     publisher.ensure_action_stream().await?;
-    let acked = publisher.publish(store.take_due_events(BATCH, RETRY_AFTER).await?).await;
+    let events = store.take_due_events(BATCH, RETRY_AFTER).await?;
+    let endings: HashMap<_, _> = events.iter().filter_map(|event| Some((event.row_id, outcomes::of(event)?))).collect();
+    let acked = publisher.publish(events).await;
+    acked.iter().filter(|ack| !ack.duplicate).filter_map(|ack| endings.get(&ack.row_id)).for_each(outcomes::count);
     if !acked.is_empty() {
         store.mark_published(&acked.iter().map(|ack| ack.row_id).collect::<Vec<_>>()).await?;
     }

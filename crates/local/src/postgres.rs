@@ -52,8 +52,7 @@ impl Postgres {
         }
         installation.drop_root(&mut command);
         let process = Process::spawn(command, &dir.join("postgres.log"))?;
-        let mut postgres =
-            Self { url: format!("postgres://countersign:{password}@127.0.0.1:{port}/postgres"), process };
+        let mut postgres = Self { url: format!("postgres://postgres:{password}@127.0.0.1:{port}/postgres"), process };
         postgres.ready().await?;
         Ok(postgres)
     }
@@ -141,7 +140,7 @@ impl Installation {
         self.hand_over(&password_file)?;
 
         let mut initdb = Command::new(self.bin.join("initdb"));
-        initdb.args(["--username=countersign", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]);
+        initdb.args(["--username=postgres", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]);
         initdb.arg("--pwfile").arg(&password_file).arg("-D").arg(&partial);
         if cfg!(target_os = "linux") {
             initdb.arg("--lc-ctype=C.UTF-8");

@@ -57,8 +57,13 @@ impl Process {
         !matches!(self.child.try_wait(), Ok(None))
     }
 
+    /// None once it has exited.
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
-        if let Some(pid) = self.child.id() {
+        if let Some(pid) = self.id() {
             _ = kill(Pid::from_raw(pid.cast_signed()), signal);
         }
     }

@@ -1,6 +1,10 @@
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
 use countersign_domain::config::Tool;
 use countersign_domain::keys::digest;
 use countersign_domain::schema::InputSchema;
+use countersign_types::json::escape_nul;
 use countersign_types::{Code, Result, ToolDescription};
 use serde_json::json;
 
@@ -20,6 +24,23 @@ impl Contract {
         })?;
         let target = digest(json!([described.intent, described.revision, described.skips_records]));
         Ok(Self { described, schema, fingerprint: format!("{}:{target}", tool.provider) })
+    }
+}
+
+/// Saves compiling a schema again. The provider is still asked every time.
+#[derive(Default)]
+pub(crate) struct Contracts(Mutex<HashMap<String, Arc<Contract>>>);
+
+impl Contracts {
+    pub fn of(&self, tool: &Tool, mut described: ToolDescription) -> Result<Arc<Contract>> {
+        described.description = escape_nul(&described.description);
+        let mut contracts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = contracts.get(&tool.name).filter(|known| known.described == described) {
+            return Ok(known.clone());
+        }
+        let contract = Arc::new(Contract::new(tool, described)?);
+        contracts.insert(tool.name.clone(), contract.clone());
+        Ok(contract)
     }
 }
 

@@ -1,7 +1,9 @@
-//! Who runs a tool: a Postgres table, a domain module over gRPC, or the agent's own runtime.
+//! Who runs a tool: a Postgres table, a domain module over gRPC, an MCP server, or the agent's own runtime.
 
+mod check;
 mod contract;
 mod grpc;
+mod mcp;
 mod open_tool;
 mod postgres;
 
@@ -12,8 +14,12 @@ pub use contract::Contract;
 use countersign_domain::action::Staged;
 use countersign_domain::config::{Config, Problem, Provider, Tool, ToolKind};
 use countersign_types::{Code, Error, Failure, Receipt, Result, ToolDescription};
+pub use mcp::{McpToolSurvey, survey_mcp_server};
 use open_tool::Backend;
 pub use open_tool::{OpenTool, PreviewRequest, RunError};
+pub use postgres::{ColumnSurvey, TableSurvey, survey_database};
+use time::OffsetDateTime;
+use uuid::Uuid;
 
 /// Which credentials a process holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,11 +28,19 @@ pub enum Privilege {
     Write,
 }
 
+/// Whether to ask a table's database if its definition has changed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Definition {
+    Current,
+    LastSeen,
+}
+
 pub struct Providers {
     config: Arc<Config>,
     privilege: Privilege,
     databases: HashMap<String, postgres::Database>,
     modules: HashMap<String, grpc::Module>,
+    servers: HashMap<String, mcp::Server>,
     runtime_contracts: HashMap<String, Arc<Contract>>,
 }
 
@@ -37,7 +51,7 @@ impl Providers {
         privilege: Privilege,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Problem> {
-        let (mut databases, mut modules) = (HashMap::new(), HashMap::new());
+        let (mut databases, mut modules, mut servers) = (HashMap::new(), HashMap::new(), HashMap::new());
         for (name, provider) in &config.providers {
             let problem = |key: &str, message: String, fix: &str| Problem::new(&["providers", name, key], message, fix);
             let required = |key: &str, variable_name: &str| {
@@ -77,20 +91,31 @@ impl Providers {
                             .map_err(|error| problem("url_env", error.message, "write it as http://host:port"))?;
                     modules.insert(name.clone(), module);
                 }
+                Provider::Mcp { server, timeout } => {
+                    let address = mcp::Address::resolve(server, required)?;
+                    servers.insert(name.clone(), mcp::Server::new(name, address, *timeout, &config.limits));
+                }
                 Provider::Runtime => {}
             }
         }
         let runtime_contracts = config.tools.values().filter_map(runtime_contract).collect();
-        Ok(Self { config, privilege, databases, modules, runtime_contracts })
+        Ok(Self { config, privilege, databases, modules, servers, runtime_contracts })
     }
 
     /// The tool as its provider has it at this moment.
     pub async fn open<'a>(&'a self, tool: &'a Tool) -> Result<OpenTool<'a>> {
+        self.open_as(tool, Definition::Current).await
+    }
+
+    async fn open_as<'a>(&'a self, tool: &'a Tool, definition: Definition) -> Result<OpenTool<'a>> {
         let (contract, backend) = if let Some(database) = self.databases.get(&tool.provider) {
-            let table = database.table(tool, &self.config).await?;
+            let table = database.table(tool, &self.config, definition).await?;
             (table.contract.clone(), Backend::Table(database, table))
         } else if let Some(module) = self.modules.get(&tool.provider) {
             (module.describe(tool).await?, Backend::Module(module))
+        } else if let Some(server) = self.servers.get(&tool.provider) {
+            let bound = server.bind(tool, &self.config)?;
+            (bound.describe().await?, Backend::Mcp(bound))
         } else {
             let contract = self
                 .runtime_contracts
@@ -103,7 +128,11 @@ impl Providers {
 
     /// As [`Providers::open`], provided that the tool still means what it meant when `staged` was shown.
     pub async fn reopen(&self, staged: &Staged) -> Result<OpenTool<'_>> {
-        let tool = self.open(self.tool_of(staged)?).await?;
+        self.reopen_as(staged, Definition::Current).await
+    }
+
+    pub async fn reopen_as(&self, staged: &Staged, definition: Definition) -> Result<OpenTool<'_>> {
+        let tool = self.open_as(self.tool_of(staged)?, definition).await?;
         if tool.contract.fingerprint != staged.target_fingerprint {
             return Err(points_elsewhere());
         }
@@ -144,42 +173,16 @@ impl Providers {
         result
     }
 
-    /// Checks every tool against its database or module.
-    pub async fn check(&self) -> Vec<Problem> {
-        let mut problems = Vec::new();
-        for provider in self.config.providers.keys() {
-            for tool in self.config.tools.values().filter(|tool| tool.provider == *provider) {
-                let checked = match self.databases.get(provider) {
-                    Some(database) => database.load(tool, &self.config).await.map(Result::err),
-                    None => self.open(tool).await.map(|_| None),
-                };
-                match checked {
-                    Ok(found) => problems.extend(found.into_iter().flatten()),
-                    Err(error) if error.code.is_transient() => {
-                        problems.push(Problem::new(
-                            &["providers", provider],
-                            error.message,
-                            "start it, or correct its address",
-                        ));
-                        break;
-                    }
-                    Err(error) => problems.push(Problem::new(
-                        &["tools", &tool.name],
-                        error.message,
-                        "compare this section with what the provider offers",
-                    )),
-                }
+    /// Removes a batch of old receipts from each database, and says how many. It fails only if it removes none.
+    pub async fn prune_receipts(&self, cutoff: OffsetDateTime, running: &[Uuid]) -> Result<u64> {
+        let (mut removed, mut failure) = (0, None);
+        for (_, database) in self.written_databases() {
+            match database.prune_receipts(cutoff, running).await {
+                Ok(count) => removed += count,
+                Err(error) => failure = Some(error),
             }
         }
-        if self.privilege == Privilege::Write {
-            for (name, database) in self.written_databases() {
-                let missing = database.require_receipts().await.err().filter(|error| !error.code.is_transient());
-                problems.extend(missing.map(|error| {
-                    Problem::new(&["providers", name], error.message, "run it with a role that may create a schema")
-                }));
-            }
-        }
-        problems
+        failure.filter(|_| removed == 0).map_or(Ok(removed), Err)
     }
 }
 

@@ -9,11 +9,12 @@ use countersign_store::Approved;
 use countersign_types::{Code, Error, Preview, Receipt, RecordChange, Result};
 use serde_json::Value;
 
-use crate::{Contract, grpc, postgres};
+use crate::{Contract, grpc, mcp, postgres};
 
 pub(crate) enum Backend<'a> {
     Table(&'a postgres::Database, Arc<postgres::Table>),
     Module(&'a grpc::Module),
+    Mcp(mcp::BoundTool<'a>),
     Runtime,
 }
 
@@ -74,6 +75,7 @@ impl OpenTool<'_> {
         match &self.backend {
             Backend::Table(database, table) => database.select(table, requester, input).await,
             Backend::Module(module) => module.read(self.tool, requester, input).await,
+            Backend::Mcp(tool) => tool.read(input).await,
             Backend::Runtime => Err(runtime_only()),
         }
     }
@@ -86,6 +88,7 @@ impl OpenTool<'_> {
                 return Err(Code::InvalidRequest.error("only a runtime tool takes a preview from its caller"));
             }
             (Backend::Module(module), None) => (module.preview(self.tool, request).await?, Code::ProviderError),
+            (Backend::Mcp(tool), None) => (tool.preview(request).await?, Code::Internal),
             (Backend::Table(database, table), None) => {
                 self.config.check_record_count(self.tool, request.input["records"].as_array().map_or(1, Vec::len))?;
                 (database.preview(table, request).await?, Code::Internal)
@@ -109,6 +112,9 @@ impl OpenTool<'_> {
             Backend::Module(module) if !expected.is_empty() => {
                 let versions = module.versions(self.tool, requester, ids().collect()).await?;
                 expected.iter().zip(versions).map(|(record, version)| record.version == version.as_deref()).collect()
+            }
+            Backend::Mcp(tool) if let [record] = expected => {
+                vec![record.version == Some(&tool.version(record.record_id).await?)]
             }
             _ => Vec::new(),
         };
@@ -150,6 +156,7 @@ impl OpenTool<'_> {
         match &self.backend {
             Backend::Table(database, table) => database.execute(table, approved).await,
             Backend::Module(module) => module.execute(self.tool, approved).await,
+            Backend::Mcp(tool) => tool.execute(approved).await,
             Backend::Runtime => Err(RunError::Refused(runtime_only())),
         }
     }

@@ -5,6 +5,7 @@
 
 use countersign_types::{Failure, Receipt};
 use sqlx::types::Json;
+use sqlx::types::time::OffsetDateTime;
 use sqlx::{PgConnection, PgPool};
 use uuid::Uuid;
 
@@ -49,6 +50,16 @@ pub async fn settle(transaction: &mut PgConnection, action_id: Uuid, tombstone: 
     let receipt = Receipt::failed(tombstone);
     record(transaction, action_id, &receipt).await?;
     Ok(receipt)
+}
+
+/// Removes up to a thousand receipts from before `cutoff`, except those of `running` actions, and says how many.
+pub async fn prune(pool: &PgPool, cutoff: OffsetDateTime, running: &[Uuid]) -> sqlx::Result<u64> {
+    // Action ids are UUIDv7, so the lowest are the oldest, and a pass with nothing to do reads little.
+    let delete = sqlx::query(
+        "DELETE FROM countersign.receipts WHERE created_at < $1 AND action_id = ANY (ARRAY(
+             SELECT action_id FROM countersign.receipts WHERE action_id <> ALL ($2) ORDER BY action_id LIMIT 1000))",
+    );
+    Ok(delete.bind(cutoff).bind(running).execute(pool).await?.rows_affected())
 }
 
 pub fn sql_state(error: &sqlx::Error) -> Option<String> {

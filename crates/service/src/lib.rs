@@ -1,13 +1,17 @@
 //! What each service starts with: tokens, telemetry, health and shutdown.
 
+mod admission;
 mod auth;
+mod health;
 mod issuer_keys;
+mod listener;
 mod server;
 pub mod telemetry;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use admission::{Admission, overloaded};
 pub use auth::Authenticator;
 use countersign_domain::caller::Caller;
 use countersign_domain::config::Config;
@@ -16,10 +20,14 @@ use countersign_events::Bus;
 use countersign_proto::{bearer_token, to_status};
 use countersign_store::Store;
 use countersign_types::Result;
+pub use health::{health, is_serving};
+pub use listener::Listener;
 pub use server::{stop_signal, with_reflection};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::{Request, Response, Status};
+
+pub const PRUNE_INTERVAL: Duration = Duration::from_mins(10);
 
 pub type Answer<T> = Result<Response<T>, Status>;
 
@@ -44,6 +52,20 @@ impl Gate {
         let (metadata, _, message) = request.into_parts();
         let answer = async { handle(self.auth.caller(bearer_token(&metadata)?).await?, message).await };
         answer.await.map(Response::new).map_err(to_status)
+    }
+
+    /// Removes batch after batch, until one is empty or the service stops.
+    pub async fn prune<F: Future<Output = Result<u64>>>(&self, what: &str, batch: impl Fn() -> F) -> Result<()> {
+        let mut removed = 0;
+        while !self.stopping.is_cancelled()
+            && let count @ 1.. = batch().await?
+        {
+            removed += count;
+        }
+        if removed > 0 {
+            tracing::info!(what, removed, "pruned");
+        }
+        Ok(())
     }
 
     /// Runs a background duty at intervals until shutdown. A pass that fails is tried again at the next.

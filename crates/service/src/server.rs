@@ -1,18 +1,15 @@
-use std::time::Duration;
+use std::sync::Arc;
 
-use countersign_proto::DESCRIPTORS;
-use tokio::net::TcpListener;
+use axum::extract::Request;
+use axum::middleware::{self, Next};
+use countersign_proto::{DESCRIPTORS, to_status};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
-use tonic_health::ServingStatus;
+use tracing::Instrument;
 
-use crate::{Gate, telemetry};
-
-/// How long a shutdown waits for running writes. What is left goes to another replica when its lease lapses.
-const DRAIN: Duration = Duration::from_secs(25);
+use crate::listener::DRAIN;
+use crate::{Admission, Gate, Listener, health, telemetry};
 
 /// Cancelled on SIGTERM or SIGINT.
 pub fn stop_signal() -> std::io::Result<CancellationToken> {
@@ -45,32 +42,33 @@ pub fn with_reflection(routes: Routes, services: &[&str]) -> anyhow::Result<Rout
 
 impl Gate {
     /// Serves until shutdown, then lets running work finish.
-    pub async fn serve(&self, listener: TcpListener, service: &str, routes: Routes) -> anyhow::Result<()> {
-        let (health, health_service) = tonic_health::server::health_reporter();
-        let report = async |status| {
-            health.set_service_status("", status).await;
-            health.set_service_status(service, status).await;
-        };
-        report(ServingStatus::NotServing).await;
-        let follow_store = self.repeat("health", Duration::from_secs(1), || async {
-            let is_ready = self.store.is_migrated().await.unwrap_or(false);
-            report(if is_ready { ServingStatus::Serving } else { ServingStatus::NotServing }).await;
-            Ok(())
+    pub async fn serve(
+        &self,
+        listener: Listener,
+        service: &str,
+        routes: Routes,
+        largest_request: usize,
+    ) -> anyhow::Result<()> {
+        let services = [service];
+        let is_ready = || async { self.store.is_migrated().await.unwrap_or(false) };
+        let (health, follow_store) = health(&services, &self.stopping, is_ready).await;
+        let admission = Arc::new(Admission::new(&self.config.limits, largest_request));
+        let admit = middleware::from_fn(move |request: Request, next: Next| {
+            let (admission, path) = (admission.clone(), request.uri().path());
+            let (span, is_wait) = (telemetry::request_span(path, request.headers()), path.contains("/Wait"));
+            let answer = async move {
+                admission.run(is_wait, request, next).await.unwrap_or_else(|error| to_status(error).into_http())
+            };
+            answer.instrument(span)
         });
+        // Health is added after the limits, so that a busy process doesn't pass for a dead one.
+        let routes = with_reflection(routes.into_axum_router().layer(admit).into(), &services)?.add_service(health);
 
-        tracing::info!(service, address = %listener.local_addr()?, "listening");
-        let server = Server::builder()
-            .trace_fn(|request| telemetry::request_span(request.uri().path(), request.headers()))
-            .add_routes(with_reflection(routes, &[service])?.add_service(health_service))
-            .serve_with_incoming_shutdown(
-                TcpIncoming::from(listener).with_nodelay(Some(true)),
-                self.stopping.cancelled(),
-            );
         let drained = async {
-            server.await?;
+            listener.serve(service, routes.prepare().into_axum_router(), &self.stopping).await?;
             self.tasks.close();
             self.tasks.wait().await;
-            anyhow::Ok(())
+            Ok(())
         };
         let out_of_time = async {
             follow_store.await;
@@ -82,12 +80,12 @@ impl Gate {
         }
     }
 
-    /// As [`Gate::serve`], while relaying the outbox. The relay stops last, to carry the events of the drained work.
-    pub async fn serve_and_relay(&self, listener: TcpListener, service: &str, routes: Routes) -> anyhow::Result<()> {
+    /// Relays the outbox while `serve` runs. The relay stops last, to carry the events of the drained work.
+    pub async fn relay_during<T>(&self, serve: impl Future<Output = T>) -> T {
         let drained = CancellationToken::new();
         let serve = async {
             let _guard = drained.drop_guard_ref();
-            self.serve(listener, service, routes).await
+            serve.await
         };
         tokio::join!(serve, countersign_events::relay(&self.store, &self.bus, &drained)).0
     }

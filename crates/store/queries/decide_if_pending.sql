@@ -1,5 +1,5 @@
 -- Records an approval on all of a proposal's actions or on none. If it is the last one needed, the
--- approved actions become executing and the first of them gets the lease.
+-- approved actions become executing and the first of them gets the lease. With $10, that one starts too.
 -- $3 is how many approvals the caller saw: another that came in between would change the tally.
 WITH locked AS MATERIALIZED (
     SELECT expires_at FROM ai_pending_actions
@@ -19,6 +19,7 @@ WITH locked AS MATERIALIZED (
         lease_token = CASE WHEN a.id = $5 THEN $6::uuid END,
         lease_expires_at = CASE WHEN a.id = $5 THEN clock_timestamp() + make_interval(secs => $7) END,
         deadline_at = CASE WHEN a.id = $5 THEN clock_timestamp() + make_interval(secs => $8) END,
+        attempts = CASE WHEN a.id = $5 AND $10 THEN 1 ELSE 0 END,
         traceparent = coalesce($9, traceparent)
     FROM json_to_recordset($2::text::json)
         AS v (id uuid, status text, approvals json, failed_records json, keeps_receipts boolean)
@@ -26,7 +27,9 @@ WITH locked AS MATERIALIZED (
     RETURNING a.*
 ), history AS (
     INSERT INTO ai_action_history (action_id, tenant_id, step, user_id)
-    SELECT id, tenant_id, CASE status WHEN 'pending' THEN 'endorsed' ELSE 'approved' END, $4
-    FROM decided WHERE status <> 'cancelled'
+    SELECT id, tenant_id, CASE status WHEN 'pending' THEN 'endorsed' ELSE 'approved' END, $4 FROM decided
+    WHERE status <> 'cancelled'
+    UNION ALL
+    SELECT id, tenant_id, 'started', NULL FROM decided WHERE attempts = 1
 )
 SELECT to_json(decided) AS "action!: Json<StoredAction>", clock_timestamp() AS "read_at!" FROM decided

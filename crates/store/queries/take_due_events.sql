@@ -7,5 +7,6 @@ WITH due AS MATERIALIZED (
 )
 UPDATE ai_action_outbox
 SET attempts = attempts + 1, next_attempt_at = now() + make_interval(secs => $2::float8 * least(attempts + 1, 12))
-WHERE id = ANY (ARRAY(SELECT id FROM due))
+-- A postponement that is lost does no harm, so it needn't wait for the disk.
+WHERE id = ANY (ARRAY(SELECT id FROM due)) AND (SELECT set_config('synchronous_commit', 'off', true)) = 'off'
 RETURNING id

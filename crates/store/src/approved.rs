@@ -29,6 +29,7 @@ pub struct Approved {
     approved_by: Vec<String>,
     input: Value,
     records: Vec<RecordChange>,
+    traceparent: Option<String>,
 }
 
 impl Approved {
@@ -48,7 +49,8 @@ impl Approved {
         let mut approved_by: Vec<_> = action.approvals.iter().map(|approval| approval.user_id.clone()).collect();
         approved_by.sort();
         approved_by.dedup();
-        Self { action_id: action.id(), requester: action.staged.requester.clone(), approved_by, input, records }
+        let (requester, traceparent) = (action.staged.requester.clone(), action.traceparent.clone());
+        Self { action_id: action.id(), requester, approved_by, input, records, traceparent }
     }
 
     pub fn action_id(&self) -> Uuid {
@@ -61,6 +63,11 @@ impl Approved {
 
     pub fn approved_by(&self) -> &[String] {
         &self.approved_by
+    }
+
+    /// The trace of the confirm.
+    pub fn traceparent(&self) -> Option<&str> {
+        self.traceparent.as_deref()
     }
 
     /// With its bindings filled in.

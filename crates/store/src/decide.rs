@@ -5,16 +5,19 @@ use countersign_domain::caller::Person;
 use countersign_domain::config::Timing;
 use countersign_domain::verdict::Verdict;
 use countersign_types::Result;
+use serde_json::Map;
 use sqlx::types::Json;
 use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
-use crate::{ActionRow, Lease, Store, Superseded, failed, json_text, proposal};
+use crate::{ActionRow, Approved, Lease, Store, Superseded, failed, json_text, proposal};
 
 pub struct Decided {
     pub proposal: Proposal,
     /// On the first action to run, if the approvals were enough.
     pub lease: Option<Lease>,
+    /// If that action's start was committed too.
+    pub started: Option<Approved>,
 }
 
 #[derive(Default)]
@@ -47,11 +50,13 @@ impl Store {
             timing.lease().as_secs_f64(),
             timing.deadline().as_secs_f64(),
             traceparent,
+            verdict.starts_at_once(),
         );
         let Some(proposal) = proposal(query.fetch_all(&self.pool).await.map_err(failed)?) else { return Ok(None) };
         let leased = proposal.actions().iter().find(|action| Some(action.id()) == first_to_run);
         let lease = leased.map(|action| Lease::new(action.clone(), token, timing));
-        Ok(Some(Decided { proposal, lease }))
+        let started = leased.filter(|action| action.attempts > 0).map(|action| Approved::new(action, &Map::new()));
+        Ok(Some(Decided { proposal, lease, started }))
     }
 
     /// Cancels what is still pending, or expires it if it is overdue.

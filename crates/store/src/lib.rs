@@ -8,8 +8,10 @@ mod claim;
 mod decide;
 mod history;
 mod lease;
+mod migrate;
 mod outbox;
 mod overrides;
+mod prune;
 mod read;
 mod stage;
 
@@ -21,16 +23,28 @@ use countersign_receipts::{is_transient, sql_state};
 use countersign_types::{Code, Error};
 pub use decide::Decided;
 pub use lease::{Finished, Lease, Renewal, Start};
-pub use outbox::{OutboxEvent, Payload, ReplayFilter};
+pub use outbox::{Backlog, OutboxEvent, Payload, ReplayFilter};
 pub use read::Viewer;
-use sqlx::PgPool;
-use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::{Connection, PgPool};
+
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::types::Json;
-pub use stage::{Earlier, Staging, Superseded};
+pub use stage::{Background, Earlier, Staging, Superseded};
 use time::OffsetDateTime;
 
-static MIGRATIONS: Migrator = sqlx::migrate!();
+/// A pool that connects on first use. It pings only a connection that has lain idle, where sqlx would ping each.
+pub fn lazy_pool(options: PgConnectOptions, acquire_timeout: Duration) -> PgPool {
+    let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(acquire_timeout).test_before_acquire(false);
+    let pool = pool.before_acquire(|connection, pooled| {
+        Box::pin(async move {
+            if pooled.idle_for > Duration::from_millis(100) {
+                connection.ping().await?;
+            }
+            Ok(true)
+        })
+    });
+    pool.connect_lazy_with(options)
+}
 
 #[derive(Debug, Clone)]
 pub struct Store {
@@ -40,23 +54,7 @@ pub struct Store {
 impl Store {
     /// Connects on first use.
     pub fn new(options: PgConnectOptions) -> Self {
-        let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(5));
-        Self { pool: pool.connect_lazy_with(options) }
-    }
-
-    pub async fn migrate(&self) -> Result<(), MigrateError> {
-        MIGRATIONS.run(&self.pool).await
-    }
-
-    /// Whether every migration that this version knows has been applied.
-    pub async fn is_migrated(&self) -> sqlx::Result<bool> {
-        const UNDEFINED_TABLE: &str = "42P01";
-        let known: Vec<i64> = MIGRATIONS.iter().map(|migration| migration.version).collect();
-        let query = sqlx::query_scalar("SELECT $1 <@ ARRAY(SELECT version FROM _sqlx_migrations WHERE success)");
-        match query.bind(known).fetch_one(&self.pool).await {
-            Err(error) if sql_state(&error).as_deref() == Some(UNDEFINED_TABLE) => Ok(false),
-            other => other,
-        }
+        Self { pool: lazy_pool(options, Duration::from_secs(5)) }
     }
 
     pub async fn now(&self) -> countersign_types::Result<OffsetDateTime> {
@@ -85,7 +83,10 @@ fn failed(error: sqlx::Error) -> Error {
         tracing::warn!(%error, "the store is unavailable");
         Code::Unavailable.error("the gate's database is unavailable")
     } else {
-        tracing::error!(%error, "a query on the store failed");
+        // Postgres quotes the value that it refuses, and that may be a tool's input.
+        let is_about_data = sql_state(&error).is_some_and(|state| state.starts_with("22"));
+        let cause = if is_about_data { "a value was refused".into() } else { error.to_string() };
+        tracing::error!(cause, sql_state = sql_state(&error), "a query on the store failed");
         Code::Internal.error("the gate's database refused a query; the service's log has the cause")
     }
 }

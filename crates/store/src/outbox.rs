@@ -26,7 +26,18 @@ pub struct ReplayFilter {
     pub action_id: Option<Uuid>,
 }
 
+/// What is waiting, over all tenants.
+pub struct Backlog {
+    pub pending_actions: i64,
+    pub executing_actions: i64,
+    /// The age of the oldest event that is not yet published.
+    pub outbox_lag_seconds: f64,
+}
+
 impl Store {
+    pub async fn backlog(&self) -> Result<Backlog> {
+        sqlx::query_file_as!(Backlog, "queries/backlog.sql").fetch_one(&self.pool).await.map_err(failed)
+    }
     /// Takes unpublished events. Any that isn't marked comes due again after `retry_after`, longer each time.
     pub async fn take_due_events(&self, limit: u32, retry_after: Duration) -> Result<Vec<OutboxEvent>> {
         let query =

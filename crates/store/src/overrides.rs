@@ -1,4 +1,4 @@
-use countersign_domain::caller::{Person, Requester};
+use countersign_domain::caller::Person;
 use countersign_domain::policy::read_override;
 use countersign_types::{MutationPolicy, PolicyOverride, Result};
 
@@ -22,13 +22,6 @@ impl Store {
             }
         });
         query.fetch_all(&self.pool).await.map_err(failed)
-    }
-
-    /// Read on every prepare and confirm, never cached, so an override holds on all replicas at once.
-    pub async fn override_policies(&self, requester: &Requester) -> Result<Vec<MutationPolicy>> {
-        let overrides =
-            self.overrides(&requester.tenant_id, requester.organization_id.as_deref(), &requester.agent_id).await?;
-        Ok(overrides.into_iter().map(|stored| stored.mutation_policy).collect())
     }
 
     pub async fn set_override(

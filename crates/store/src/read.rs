@@ -1,14 +1,16 @@
 use countersign_domain::action::{Proposal, ProposalId, StoredAction, not_found};
 use countersign_domain::caller::{AUDIT, Caller, Person};
 use countersign_domain::config::Config;
-use countersign_types::{Changes, Code, ListFilter, Result};
+use countersign_domain::policy::read_override;
+use countersign_receipts::sql_state;
+use countersign_types::{Changes, Code, ListFilter, MutationPolicy, Result};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 use sqlx::Execute;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::{ActionRow, Store, failed, proposal, sql_state};
+use crate::{ActionRow, Store, failed, proposal};
 
 /// Which actions a caller may see, in the terms that the queries filter by.
 pub struct Viewer<'a> {
@@ -53,12 +55,25 @@ impl<'a> Viewer<'a> {
 impl Store {
     /// By an action's id this is that action alone, even if it belongs to a batch.
     pub async fn load(&self, tenant_id: &str, id: ProposalId) -> Result<Proposal> {
+        Ok(self.load_with_overrides(tenant_id, id).await?.0)
+    }
+
+    /// Also the policy overrides that apply to the proposal's agent now.
+    pub async fn load_with_overrides(
+        &self,
+        tenant_id: &str,
+        id: ProposalId,
+    ) -> Result<(Proposal, Vec<MutationPolicy>)> {
         let (action_id, batch_id) = match id {
             ProposalId::Action(id) => (Some(id), None),
             ProposalId::Batch(id) => (None, Some(id)),
         };
-        let query = sqlx::query_file_as!(ActionRow, "queries/load.sql", tenant_id, action_id, batch_id);
-        proposal(query.fetch_all(&self.pool).await.map_err(failed)?).ok_or_else(not_found)
+        let query = sqlx::query_file!("queries/load.sql", tenant_id, action_id, batch_id);
+        let rows = query.fetch_all(&self.pool).await.map_err(failed)?;
+        let overrides =
+            rows.iter().take(1).flat_map(|row| &row.overrides).map(|stored| read_override(stored)).collect();
+        let rows = rows.into_iter().map(|row| ActionRow { action: row.action, read_at: row.read_at });
+        Ok((proposal(rows.collect()).ok_or_else(not_found)?, overrides))
     }
 
     pub async fn reload(&self, action: &StoredAction) -> Result<StoredAction> {

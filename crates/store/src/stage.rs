@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use countersign_domain::action::{Proposal, ProposalId, Staged, StoredAction};
 use countersign_domain::caller::Requester;
-use countersign_types::{Code, FieldDiff, Result};
+use countersign_domain::policy::read_override;
+use countersign_types::{Code, FieldDiff, MutationPolicy, Result};
 use serde::Serialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -15,6 +16,14 @@ pub struct Earlier {
     pub call_key: String,
     pub idempotency_key: String,
     pub proposal_id: ProposalId,
+}
+
+/// What the store knows that bears on a call.
+pub struct Background {
+    /// Never cached, so that an override holds on all replicas at once.
+    pub overrides: Vec<MutationPolicy>,
+    /// Some action has this idempotency key, or one of these call keys.
+    pub was_seen: bool,
 }
 
 pub struct Staging<'a> {
@@ -66,6 +75,28 @@ fn lost_a_race(error: &sqlx::Error) -> bool {
 }
 
 impl Store {
+    pub async fn background(
+        &self,
+        requester: &Requester,
+        idempotency_key: Option<&str>,
+        call_keys: &[String],
+    ) -> Result<Background> {
+        let Requester { tenant_id, organization_id, agent_id, .. } = requester;
+        let query = sqlx::query_file!(
+            "queries/background.sql",
+            tenant_id,
+            agent_id,
+            organization_id.as_deref(),
+            idempotency_key,
+            call_keys
+        );
+        let row = query.fetch_one(&self.pool).await.map_err(failed)?;
+        Ok(Background {
+            overrides: row.overrides.iter().map(|stored| read_override(stored)).collect(),
+            was_seen: row.was_seen,
+        })
+    }
+
     pub async fn find_by_calls(&self, call_keys: &[String]) -> Result<Vec<Earlier>> {
         let query = sqlx::query_file!("queries/find_by_calls.sql", call_keys).map(|row| Earlier {
             call_key: row.call_key,

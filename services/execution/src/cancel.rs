@@ -5,7 +5,7 @@ use countersign_domain::intake::note;
 use countersign_service::telemetry::traceparent;
 use countersign_types::{Code, Result, Status};
 
-use crate::Execution;
+use crate::{Execution, metrics};
 
 impl Execution {
     /// Cancels; a second time, it answers the same and changes nothing.
@@ -21,6 +21,9 @@ impl Execution {
             self.gate.store.cancel(&proposal, person, reason.as_deref(), traceparent()).await?;
             proposal = self.gate.store.load(caller.tenant_id(), id).await?;
             proposal.actions().iter().for_each(|action| self.gate.bus.ended(&action.staged));
+            if person.is_some() && proposal.first().status == Status::Cancelled {
+                metrics::decided(&proposal, "cancelled");
+            }
         }
         if proposal.was_approved() {
             Err(Code::InvalidStatus.error("it has been approved, and can no longer be cancelled"))

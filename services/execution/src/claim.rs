@@ -91,7 +91,7 @@ impl Execution {
         };
         let Some(finished) = self.finish(&lease, receipt).await? else { return self.gate.store.reload(&action).await };
         if let Some(next) = finished.next {
-            self.spawn_run(next);
+            self.spawn_run(next, None);
         }
         Ok(finished.action)
     }

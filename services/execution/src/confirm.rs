@@ -7,10 +7,16 @@ use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Person;
 use countersign_domain::policy::Access;
 use countersign_domain::verdict::{Selection, Verdict};
-use countersign_service::telemetry::traceparent;
-use countersign_types::{Code, Error, Result, Status, Step};
+use countersign_service::overloaded;
+use countersign_service::telemetry::{link_to, traceparent};
+use countersign_types::{Code, Error, MutationPolicy, Result, Status, Step};
+use tokio::time::{Instant, timeout_at};
 
-use crate::Execution;
+use crate::runner::Run;
+use crate::{Execution, metrics};
+
+/// Recovery, pruning and listening are tasks too.
+const BACKGROUND_DUTIES: usize = 3;
 
 impl Execution {
     /// Approves, and waits a while for the run.
@@ -23,21 +29,27 @@ impl Execution {
     ) -> Result<Proposal> {
         let longest = self.gate.config.timing.confirm_wait();
         let wait = wait_seconds.map_or(longest, |seconds| longest.min(Duration::from_secs(seconds.into())));
-        let notices = self.gate.bus.subscribe();
-        let this = self.clone();
-        let proposal = self.detached(async move { this.decide(&person, id, &selection).await }).await?;
-        self.wait_until(notices, id, proposal, wait, |proposal| !proposal.any(Status::Executing)).await
+        let (notices, this) = (self.gate.bus.subscribe(), self.clone());
+        let (proposal, run) = self.detached(async move { this.decide(&person, id, &selection).await }).await?;
+        let deadline = Instant::now() + wait;
+        // This replica's own run of a single action brings the ending with it, which saves reading it back.
+        if let (ProposalId::Action(_), Some(run)) = (id, run)
+            && let Ok(Ok(Some(ended))) = timeout_at(deadline, run).await
+        {
+            return Ok(Proposal::new(vec![ended], proposal.read_at).unwrap_or(proposal));
+        }
+        self.wait_until(notices, id, proposal, deadline, |proposal| !proposal.any(Status::Executing)).await
     }
 
     /// Goes round again only when another request has changed the proposal, which can happen only so often.
-    async fn decide(&self, person: &Person, id: ProposalId, selection: &Selection) -> Result<Proposal> {
+    async fn decide(&self, person: &Person, id: ProposalId, selection: &Selection) -> Result<(Proposal, Option<Run>)> {
         let (store, config) = (&self.gate.store, &self.gate.config);
         loop {
-            let proposal = store.load(&person.tenant_id, id).await?;
+            let (proposal, overrides) = store.load_with_overrides(&person.tenant_id, id).await?;
             Approvers::of(&proposal, config).check_may_approve(person)?;
             let proposal = proposal.decided_by(id)?;
             if proposal.was_approved() {
-                return Ok(proposal);
+                return Ok((proposal, None));
             }
             if proposal.any(Status::Expired) || (proposal.is_pending() && proposal.is_overdue()) {
                 if !proposal.any(Status::Pending) {
@@ -50,9 +62,14 @@ impl Execution {
 
             let mut verdict = Verdict::new(&proposal, &Approvers::of(&proposal, config), person, selection)?;
             if verdict.adds_nothing() {
-                return Ok(proposal);
+                return Ok((proposal, None));
             }
-            if let Err(refusal) = self.recheck(&mut verdict, selection).await {
+            // A run outlives its request, so the limit on requests alone wouldn't bound the runs.
+            if self.gate.tasks.len() > 4 * config.limits.concurrent_requests as usize + BACKGROUND_DUTIES {
+                return Err(overloaded("too many writes are running"));
+            }
+            link_to(proposal.first().traceparent.as_deref());
+            if let Err(refusal) = self.recheck(&mut verdict, selection, &overrides).await {
                 // What looks stale may be the write of a confirm that won the race.
                 if !store.load(&person.tenant_id, id).await?.is_pending() {
                     continue;
@@ -68,25 +85,30 @@ impl Execution {
                         self.gate.bus.changed(&action.staged)
                     }
                 }
-                if let Some(lease) = decided.lease {
-                    self.spawn_run(lease);
+                if decided.lease.is_some() {
+                    metrics::decided(&decided.proposal, "approved");
                 }
-                return Ok(decided.proposal);
+                return Ok((decided.proposal, decided.lease.map(|lease| self.spawn_run(lease, decided.started))));
             }
         }
     }
 
-    async fn recheck(&self, verdict: &mut Verdict<'_>, selection: &Selection) -> Result<()> {
+    async fn recheck(
+        &self,
+        verdict: &mut Verdict<'_>,
+        selection: &Selection,
+        overrides: &[MutationPolicy],
+    ) -> Result<()> {
         let (requester, features) = (verdict.proposal().requester().clone(), verdict.person().features.clone());
         let access = Access::new(&self.gate.config, &requester, &features)?;
-        let overrides = self.gate.store.override_policies(&requester).await?;
+
         let calls = verdict.approved_calls();
 
         let mut unnamed = Vec::new();
         for (action, _) in &calls {
             let staged = &action.staged;
             let permitted =
-                access.write(&staged.tool_name, staged.write_gate, &overrides).map_err(|error| match error.code {
+                access.write(&staged.tool_name, staged.write_gate, overrides).map_err(|error| match error.code {
                     Code::NotAWrite => Code::SchemaDrift.error("the tool is no longer declared as a write"),
                     _ => blame(action, error),
                 })?;
@@ -104,6 +126,7 @@ impl Execution {
             let rechecked = async {
                 let tool = self.providers.reopen(&action.staged).await?;
                 let stale = tool.changed_since(&requester, &action.expected_records()).await?;
+                metrics::stale_records(stale.len(), "recheck");
                 call.rechecked(action, stale, tool.contract.described.keeps_receipts)
             };
             rechecked.await.map_err(|error| blame(action, error))?;

@@ -3,7 +3,9 @@
 mod cancel;
 mod claim;
 mod confirm;
+mod metrics;
 mod policy;
+mod prune;
 mod query;
 mod recover;
 mod rpc;
@@ -14,9 +16,9 @@ use std::sync::Arc;
 
 use countersign_proto::v1::execution_service_server::{ExecutionServiceServer, SERVICE_NAME};
 use countersign_providers::Providers;
-use countersign_service::Gate;
+use countersign_service::{Gate, Listener};
 use countersign_types::{Code, Result};
-use tokio::net::TcpListener;
+
 use tonic::service::Routes;
 use tracing::Instrument;
 
@@ -26,20 +28,20 @@ struct Execution {
     providers: Arc<Providers>,
 }
 
-pub async fn serve(gate: Gate, providers: Providers, listener: TcpListener) -> anyhow::Result<()> {
+pub async fn serve(gate: Gate, providers: Providers, listener: Listener) -> anyhow::Result<()> {
     let execution = Execution { gate: Arc::new(gate), providers: Arc::new(providers) };
     let gate = execution.gate.clone();
     gate.tasks.spawn(execution.clone().keep_recovering());
+    gate.tasks.spawn(execution.clone().keep_pruning());
     let listening = gate.clone();
     gate.tasks.spawn(async move {
         if let Some(Err(error)) = listening.stopping.run_until_cancelled(listening.bus.listen()).await {
             tracing::warn!(%error, "waiters fall back on polling");
         }
     });
-    // A runtime's report may be far over the limit on results, and must still end its action.
-    let max_request = gate.config.limits.request_bytes.max(gate.config.limits.result_bytes.saturating_mul(8));
+    let max_request = gate.config.limits.report_bytes();
     let service = ExecutionServiceServer::new(execution).max_decoding_message_size(max_request);
-    gate.serve_and_relay(listener, SERVICE_NAME, Routes::new(service)).await
+    gate.relay_during(gate.serve(listener, SERVICE_NAME, Routes::new(service), max_request)).await
 }
 
 impl Execution {

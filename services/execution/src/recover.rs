@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use countersign_types::Result;
 
-use crate::Execution;
+use crate::{Execution, metrics};
 
 const INTERVAL: Duration = Duration::from_millis(250);
 /// No more is taken on while this many tasks run, so a backlog is worked off in steps and shared with other replicas.
@@ -16,9 +16,11 @@ impl Execution {
     /// Takes over the actions whose lease has lapsed.
     async fn recover(&self) -> Result<()> {
         let room = MAX_TASKS.saturating_sub(self.gate.tasks.len()).min(64);
-        for lease in self.gate.store.take_lapsed(room as u32, &self.gate.config.timing).await? {
+        let leases = self.gate.store.take_lapsed(room as u32, &self.gate.config.timing).await?;
+        metrics::recoveries(leases.len());
+        for lease in leases {
             tracing::info!(action_id = %lease.action().id(), "took over a lapsed lease");
-            self.spawn_run(lease);
+            self.spawn_run(lease, None);
         }
         Ok(())
     }

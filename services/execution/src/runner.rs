@@ -4,16 +4,21 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use countersign_domain::action::past_deadline;
+use countersign_domain::action::{StoredAction, past_deadline};
 use countersign_domain::config::ToolKind;
 use countersign_domain::ending::Ending;
-use countersign_providers::RunError;
-use countersign_store::{Finished, Lease, Renewal, Start};
+use countersign_providers::{Definition, RunError};
+use countersign_service::telemetry::continued;
+use countersign_store::{Approved, Finished, Lease, Renewal, Start};
 use countersign_types::{Code, Error, Receipt, Result, Step};
 use serde_json::json;
+use tokio::task::JoinHandle;
 use tracing::Instrument;
 
-use crate::Execution;
+use crate::{Execution, metrics};
+
+/// Gives the last action that the run ended. None if it left the action to a runtime, or to another replica.
+pub type Run = JoinHandle<Option<StoredAction>>;
 
 /// How one try at an action's write went.
 enum Try {
@@ -32,19 +37,22 @@ struct Standing {
 }
 
 impl Execution {
-    pub fn spawn_run(&self, lease: Lease) {
+    /// `started` is the proof of a start that was committed with the approval.
+    pub fn spawn_run(&self, mut lease: Lease, mut started: Option<Approved>) -> Run {
         let this = self.clone();
-        let run = async move {
-            let mut next = Some(lease);
-            while let Some(lease) = next {
-                let standing = Standing::default();
-                next = tokio::select! {
-                    next = this.run(&lease, &standing) => next,
+        self.gate.tasks.spawn(async move {
+            loop {
+                let (action, standing) = (lease.action(), Standing::default());
+                let span = tracing::info_span!("provider", action_id = %action.id(), tool = action.staged.tool_name);
+                let run = this.run(&lease, started.take(), &standing);
+                let finished = tokio::select! {
+                    finished = run.instrument(continued(span, action.traceparent.as_deref())) => finished?,
                     never = this.keep_renewing(&lease, &standing) => match never {},
                 };
+                let Some(next) = finished.next else { return Some(finished.action) };
+                lease = next;
             }
-        };
-        self.gate.tasks.spawn(run.in_current_span());
+        })
     }
 
     /// Never cuts the run short: after a lost lease, a call in flight still has a result for the history.
@@ -59,21 +67,19 @@ impl Execution {
         }
     }
 
-    /// The lease on the batch's next call, if this one ended well.
-    async fn run(&self, lease: &Lease, standing: &Standing) -> Option<Lease> {
+    async fn run(&self, lease: &Lease, started: Option<Approved>, standing: &Standing) -> Option<Finished> {
         let action = lease.action();
-        let receipt = if !action.failed_records.is_empty() && action.failed_records.len() == action.staged.records.len()
-        {
+        let receipt = if action.has_nothing_left() {
             Receipt::failed(Code::Declined.error("no record was approved by everyone"))
         } else if action.staged.runs_in_runtime {
             self.hand_to_runtime(lease).await?
         } else {
-            self.write(lease, standing).await?
+            self.write(lease, started, standing).await?
         };
         // The receipt may be the only trace of the write, so it waits here for a store that is down.
         loop {
             match self.finish(lease, receipt.clone()).await {
-                Ok(finished) => return finished?.next,
+                Ok(finished) => return finished,
                 Err(error) if error.code.is_transient() => tokio::time::sleep(Duration::from_millis(500)).await,
                 Err(_) => return None,
             }
@@ -83,6 +89,7 @@ impl Execution {
     /// None if the lease was lost, and the action is another's to end.
     pub async fn finish(&self, lease: &Lease, receipt: Receipt) -> Result<Option<Finished>> {
         let (store, action) = (&self.gate.store, lease.action());
+        let stale = receipt.failed_records.iter().filter(|record| record.error.is(Code::StaleVersion)).count();
         let ending = Ending::new(receipt, &action.failed_records, self.gate.config.limits.result_bytes);
         let Some(finished) = store.finish(lease, &ending).await? else {
             let stored = store.reload(action).await?;
@@ -101,6 +108,7 @@ impl Execution {
             return Ok(None);
         };
         self.gate.bus.ended(&action.staged);
+        metrics::stale_records(stale, "write");
         if let Some(note) = &ending.note {
             tracing::warn!(action_id = %action.id(), note);
             _ = store.note(&[action.id()], Step::EventDropped, None, note, None).await;
@@ -109,22 +117,27 @@ impl Execution {
     }
 
     /// Tries until the outcome is known or the deadline has passed. None if the lease was lost.
-    async fn write(&self, lease: &Lease, standing: &Standing) -> Option<Receipt> {
+    async fn write(&self, lease: &Lease, mut started: Option<Approved>, standing: &Standing) -> Option<Receipt> {
         let action = lease.action();
-        let mut doubt =
-            (action.attempts > 0).then(|| Code::Unavailable.error("the replica that ran it stopped answering"));
+        let was_tried_before = action.attempts > 0 && started.is_none();
+        let mut doubt = was_tried_before.then(|| Code::Unavailable.error("the replica that ran it stopped answering"));
         let mut pause = Duration::from_millis(50);
         loop {
             if let Some(doubt) = doubt.as_ref().filter(|_| !action.keeps_receipts) {
                 return Some(unknown(doubt));
             }
             let is_past_deadline = standing.is_past_deadline.load(Ordering::Relaxed);
-            let tried = if is_past_deadline { Try::NotWritten(past_deadline()) } else { self.try_write(lease).await };
+            let tried = if is_past_deadline {
+                Try::NotWritten(past_deadline())
+            } else {
+                self.try_write(lease, started.take()).await
+            };
             match tried {
                 Try::Done(receipt) => return Some(receipt),
                 Try::LeaseLost => return None,
                 Try::Doubt(error) => {
-                    tracing::warn!(action_id = %action.id(), %error, "a write ended in doubt");
+                    // Not the message: a provider's words may quote the input.
+                    tracing::warn!(action_id = %action.id(), code = %error.code, "a write ended in doubt");
                     doubt = Some(error);
                 }
                 Try::NotWritten(error) if error.code.is_transient() => {}
@@ -148,16 +161,22 @@ impl Execution {
         }
     }
 
-    async fn try_write(&self, lease: &Lease) -> Try {
+    async fn try_write(&self, lease: &Lease, started: Option<Approved>) -> Try {
         let action = lease.action();
-        let tool = match self.providers.reopen(&action.staged).await {
+        // A start that came with the approval follows straight on the recheck, which has just looked at the tool.
+        let age = if started.is_some() { Definition::LastSeen } else { Definition::Current };
+        let tool = match self.providers.reopen_as(&action.staged, age).await {
             Ok(tool) => tool,
             Err(error) => return Try::NotWritten(error),
         };
         if action.keeps_receipts && !tool.contract.described.keeps_receipts {
             return Try::NotWritten(Code::SchemaDrift.error("the tool has stopped keeping receipts"));
         }
-        match self.gate.store.start(lease, &tool.contract.schema).await {
+        let start = match started {
+            Some(approved) => Ok(Start::Started(approved)),
+            None => self.gate.store.start(lease, &tool.contract.schema).await,
+        };
+        match start {
             Ok(Start::Started(approved)) => match tool.execute(approved).await {
                 Ok(receipt) => Try::Done(receipt),
                 Err(RunError::Refused(error)) => Try::NotWritten(error),

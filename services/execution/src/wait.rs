@@ -29,7 +29,7 @@ impl Execution {
         loop {
             let notices = self.gate.bus.subscribe();
             let proposal = self.visible(caller, id).await?;
-            let proposal = self.wait_until(notices, id, proposal, deadline - Instant::now(), is_over).await?;
+            let proposal = self.wait_until(notices, id, proposal, deadline, is_over).await?;
             let first = proposal.first();
             let Some(successor) = first.superseded_by else { return Ok(proposal) };
             id = match (id, first.staged.batch_id) {
@@ -53,10 +53,9 @@ impl Execution {
         mut notices: Notices,
         id: ProposalId,
         mut proposal: Proposal,
-        time: Duration,
+        deadline: Instant,
         is_over: impl Fn(&Proposal) -> bool,
     ) -> Result<Proposal> {
-        let deadline = Instant::now() + time;
         while !is_over(&proposal) && self.wake(&mut notices, deadline, |notice| notice.concerns(id)).await {
             proposal = self.gate.store.load(&proposal.requester().tenant_id, id).await?;
         }

@@ -1,24 +1,29 @@
-//! The gate's one address: gRPC, the HTTP API and the inbox.
+//! The gate's one address: gRPC, the HTTP API, MCP and the inbox.
 //!
 //! It holds no database credentials and checks no tokens. Every request goes on to a service with its caller's token.
 
 mod api;
+mod mcp;
 mod pages;
 mod proxy;
 mod security;
 mod session;
 mod sign_in;
+mod trace;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
-
-use axum::serve::ListenerExt;
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::Response;
 use countersign_client::Client;
 use countersign_domain::config::Config;
+use countersign_service::{Admission, Listener, health, with_reflection};
+use futures::FutureExt;
+pub use mcp::{DEFAULT_WAIT_SECONDS, serve_stdio};
 pub use sign_in::write_link;
-use tokio::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
 use url::Url;
 
 pub struct Settings {
@@ -37,6 +42,7 @@ struct Gateway {
     settings: Settings,
     prepare: Client,
     execution: Client,
+    admission: Admission,
     stopping: CancellationToken,
 }
 
@@ -45,25 +51,26 @@ type Shared = Arc<Gateway>;
 pub async fn serve(
     config: Arc<Config>,
     settings: Settings,
-    listener: TcpListener,
+    listener: Listener,
     stopping: CancellationToken,
 ) -> anyhow::Result<()> {
-    let grpc = proxy::routes(&settings)?;
-    let (prepare, execution) = (Client::new(&settings.prepare_url, "")?, Client::new(&settings.execution_url, "")?);
-    let gateway = Arc::new(Gateway { config, settings, prepare, execution, stopping: stopping.clone() });
-    let http = api::routes().merge(sign_in::routes()).merge(pages::routes());
-    // Merged last, so that an unknown path gets the API's answer and not gRPC's.
-    let app = grpc.reset_fallback().merge(security::harden(http, &gateway).with_state(gateway));
+    let (upstreams, names) = (proxy::Upstreams::new(&settings)?, proxy::SERVICE_NAMES);
+    let (health, follow_services) = health(&names, &stopping, || upstreams.are_ready()).await;
+    let about = with_reflection(Routes::new(health), &names)?.into_axum_router().reset_fallback();
 
-    tracing::info!(service = "gateway", address = %listener.local_addr()?, "listening");
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let server = axum::serve(listener, app).with_graceful_shutdown(stopping.clone().cancelled_owned());
-    let out_of_time = async {
-        stopping.cancelled().await;
-        tokio::time::sleep(Duration::from_secs(25)).await;
-    };
-    tokio::select! {
-        result = server => Ok(result?),
-        () = out_of_time => Ok(()),
-    }
+    let admission = Admission::new(&config.limits, config.limits.request_bytes);
+    let (prepare, execution) = (Client::new(&settings.prepare_url, "")?, Client::new(&settings.execution_url, "")?);
+    let gateway = Arc::new(Gateway { config, settings, prepare, execution, admission, stopping: stopping.clone() });
+    let calls = api::routes().merge(mcp::http::routes()).layer(middleware::from_fn(trace::traced));
+    let http = calls.merge(sign_in::routes()).layer(middleware::from_fn_with_state(gateway.clone(), admit));
+    let http = security::harden(http.merge(pages::routes()), &gateway).with_state(gateway);
+    // HTTP is merged last, so that an unknown path gets the API's answer and not gRPC's.
+    let app = upstreams.routes().route_layer(middleware::from_fn(trace::traced)).merge(about).merge(http);
+    tokio::try_join!(listener.serve("gateway", app, &stopping), follow_services.map(Ok)).map(drop)
+}
+
+/// For HTTP, whose bodies the gateway holds. gRPC only streams through, and meets the services' own limits.
+async fn admit(State(gateway): State<Shared>, request: Request, next: Next) -> api::ApiResult<Response> {
+    let is_wait = ["/wait", "/changes", "/mcp"].iter().any(|end| request.uri().path().ends_with(end));
+    Ok(gateway.admission.run(is_wait, request, next).await?)
 }

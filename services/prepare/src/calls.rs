@@ -58,13 +58,34 @@ impl Submission {
 }
 
 impl Prepare {
-    pub async fn check<'a>(&'a self, submission: &'a Submission) -> Result<Checked<'a>> {
+    /// Also says whether the store may have seen these calls before.
+    ///
+    /// The keys come from the checked input, and one query brings both the overrides and what is known of the keys.
+    /// So the calls are checked as if there were no override, and again if there is one.
+    pub async fn check<'a>(&'a self, submission: &'a Submission) -> Result<(Checked<'a>, bool)> {
+        let checked = self.check_under(submission, &[]).await;
+        let (key, call_keys) = match &checked {
+            Ok(checked) => (checked.idempotency_keys.first().map(String::as_str), &checked.call_keys[..]),
+            Err(_) => (None, &[][..]),
+        };
+        let background = self.gate.store.background(&submission.requester, key, call_keys).await?;
+        if background.overrides.is_empty() {
+            return Ok((checked?, background.was_seen));
+        }
+        Ok((self.check_under(submission, &background.overrides).await?, true))
+    }
+
+    async fn check_under<'a>(
+        &'a self,
+        submission: &'a Submission,
+        overrides: &[MutationPolicy],
+    ) -> Result<Checked<'a>> {
         let Submission { requester, features, conversation_id, .. } = submission;
         let access = Access::new(&self.gate.config, requester, features)?;
-        let overrides = self.gate.store.override_policies(requester).await?;
+
         let mut calls = Vec::new();
         for (position, sent) in submission.calls.iter().enumerate() {
-            let call = self.check_call(submission, position, &access, &overrides).await;
+            let call = self.check_call(submission, position, &access, overrides).await;
             calls.push(call.map_err(|error| submission.blame(sent, error))?);
         }
 

@@ -13,8 +13,7 @@ use std::time::Duration;
 
 use countersign_proto::v1::prepare_service_server::{PrepareServiceServer, SERVICE_NAME};
 use countersign_providers::Providers;
-use countersign_service::Gate;
-use tokio::net::TcpListener;
+use countersign_service::{Gate, Listener};
 use tonic::service::Routes;
 
 struct Prepare {
@@ -24,14 +23,9 @@ struct Prepare {
     default_ttl: Duration,
 }
 
-pub async fn serve(
-    gate: Gate,
-    providers: Providers,
-    default_ttl: Duration,
-    listener: TcpListener,
-) -> anyhow::Result<()> {
+pub async fn serve(gate: Gate, providers: Providers, default_ttl: Duration, listener: Listener) -> anyhow::Result<()> {
     let max_request = gate.config.limits.request_bytes;
     let prepare = Arc::new(Prepare { gate, providers, default_ttl });
     let service = PrepareServiceServer::from_arc(prepare.clone()).max_decoding_message_size(max_request);
-    prepare.gate.serve(listener, SERVICE_NAME, Routes::new(service)).await
+    prepare.gate.serve(listener, SERVICE_NAME, Routes::new(service), max_request).await
 }

@@ -1,38 +1,46 @@
 //! What an agent gets without approval: its tools, and their reads.
 
+use std::time::Duration;
+
 use countersign_domain::caller::Agent;
+use countersign_domain::config::Tool;
 use countersign_domain::ending::beginning_of;
 use countersign_domain::intake::{self, json_size};
 use countersign_domain::policy::Access;
-use countersign_types::{JsonText, Result, ToolInfo, WriteGate};
+use countersign_types::{Code, JsonText, Result, ToolInfo, WriteGate};
 use serde_json::{Value, json};
 
 use crate::Prepare;
+
+/// Well inside the time that clients give a listing.
+const DESCRIBE_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Prepare {
     /// A tool whose provider can't describe it now is left out, so that it doesn't take the others with it.
     pub async fn tools(&self, agent: &Agent) -> Result<Vec<ToolInfo>> {
         let access = Access::new(&self.gate.config, &agent.requester, &agent.features)?;
-        let overrides = self.gate.store.override_policies(&agent.requester).await?;
+        let overrides = self.gate.store.background(&agent.requester, None, &[]).await?.overrides;
         let usable = access.agent.tools.iter().filter_map(|name| {
             access
                 .read(name)
                 .or_else(|_| access.write(name, WriteGate::PerWrite, &overrides).map(|write| write.tool))
                 .ok()
         });
-        let opened = futures::future::join_all(usable.map(|tool| self.providers.open(tool))).await;
-        let described = opened
-            .into_iter()
-            .filter_map(|tool| tool.inspect_err(|error| tracing::warn!(%error, "a tool is not listed")).ok());
-        Ok(described
-            .map(|open| ToolInfo {
-                name: open.tool.name.clone(),
+        let open = async |tool: &'_ Tool| {
+            let opened = tokio::time::timeout(DESCRIBE_PATIENCE, self.providers.open(tool)).await;
+            let opened = opened.unwrap_or_else(|_| Err(Code::ProviderUnavailable.error("its provider is too slow")));
+            let open =
+                opened.inspect_err(|error| tracing::warn!(tool = tool.name, %error, "a tool is not listed")).ok()?;
+            Some(ToolInfo {
+                name: tool.name.clone(),
                 description: open.description().into(),
-                tier: open.tool.tier,
+                tier: tool.tier,
                 input_schema: open.contract.schema.source().clone(),
                 runs_in_runtime: open.runs_in_runtime(),
             })
-            .collect())
+        };
+        let listings: Vec<_> = usable.map(&open).collect();
+        Ok(futures::future::join_all(listings).await.into_iter().flatten().collect())
     }
 
     pub async fn run_read(&self, agent: &Agent, tool_name: &str, input: &JsonText) -> Result<Value> {

@@ -34,10 +34,12 @@ impl Prepare {
 
     /// The proposal, and whether it was there already.
     async fn stage(&self, submission: &Submission) -> Result<(Proposal, bool)> {
-        let checked = self.check(submission).await?;
+        let (checked, was_seen) = self.check(submission).await?;
         let mut refused = None;
-        for _ in 0..MAX_RACES {
-            let previous = match self.find_repeat(&checked).await? {
+        for round in 0..MAX_RACES {
+            let is_new = round == 0 && !was_seen;
+            let found = if is_new { Found::New { previous: None } } else { self.find_repeat(&checked).await? };
+            let previous = match found {
                 Found::Same(proposal) => return Ok((proposal, true)),
                 Found::New { previous } => previous,
                 Found::Raced => continue,

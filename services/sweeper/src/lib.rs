@@ -1,4 +1,7 @@
-//! Expires overdue actions of all tenants. It touches only the store, and any number may run.
+//! Expires overdue actions of all tenants, and prunes old ones. It touches only the store, and any number may run.
+
+mod backlog;
+mod prune;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,15 +9,17 @@ use std::time::Duration;
 use countersign_domain::caller::OPERATE;
 use countersign_proto::v1;
 use countersign_proto::v1::sweeper_service_server::{SERVICE_NAME, SweeperService, SweeperServiceServer};
-use countersign_service::{Answer, Gate};
+use countersign_service::{Answer, Gate, Listener, PRUNE_INTERVAL};
 use countersign_store::Store;
 use countersign_types::{Code, Result};
-use tokio::net::TcpListener;
+
 use tonic::Request;
 use tonic::service::Routes;
 
 const INTERVAL: Duration = Duration::from_millis(500);
+const MEASURE_INTERVAL: Duration = Duration::from_secs(5);
 const BATCH: u32 = 1000;
+const LARGEST_REQUEST: usize = 1 << 20;
 
 /// Expires what is overdue, in transactions of bounded size, and says how many.
 pub async fn sweep(store: &Store) -> Result<u64> {
@@ -28,17 +33,20 @@ pub async fn sweep(store: &Store) -> Result<u64> {
     }
 }
 
-pub async fn serve(gate: Gate, listener: TcpListener) -> anyhow::Result<()> {
+pub async fn serve(gate: Gate, listener: Listener) -> anyhow::Result<()> {
     let sweeper = Arc::new(Sweeper { gate });
     let duty = sweeper.clone();
-    sweeper
-        .gate
-        .tasks
-        .spawn(async move { duty.gate.repeat("expire", INTERVAL, || async { duty.pass().await.map(drop) }).await });
-    sweeper
-        .gate
-        .serve_and_relay(listener, SERVICE_NAME, Routes::new(SweeperServiceServer::from_arc(sweeper.clone())))
-        .await
+    let gate = &sweeper.gate;
+    gate.tasks.spawn(async move {
+        let gate = &duty.gate;
+        tokio::join!(
+            gate.repeat("expire", INTERVAL, || async { duty.pass().await.map(drop) }),
+            gate.repeat("prune", PRUNE_INTERVAL, || prune::prune(gate)),
+            gate.repeat("measure", MEASURE_INTERVAL, || backlog::measure(&gate.store)),
+        )
+    });
+    let routes = Routes::new(SweeperServiceServer::from_arc(sweeper.clone()));
+    gate.relay_during(gate.serve(listener, SERVICE_NAME, routes, LARGEST_REQUEST)).await
 }
 
 struct Sweeper {

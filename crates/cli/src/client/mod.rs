@@ -2,6 +2,7 @@
 
 pub mod actions;
 pub mod batches;
+pub mod mcp;
 pub mod policy;
 pub mod tools;
 
@@ -18,13 +19,29 @@ use crate::render;
 use crate::serve::GATEWAY_URL;
 
 #[derive(clap::Args)]
-pub struct Args<C: clap::Subcommand> {
+struct Connection {
     /// The gateway
     #[arg(long, global = true, env = "COUNTERSIGN_URL", default_value = GATEWAY_URL)]
     url: String,
     /// An agent's or a person's token
     #[arg(long, global = true, env = "COUNTERSIGN_TOKEN", hide_env_values = true)]
     token: Option<String>,
+}
+
+impl Connection {
+    fn client(&self) -> Result<Client> {
+        let token = self
+            .token
+            .as_ref()
+            .context("set COUNTERSIGN_TOKEN; under `countersign dev`, `countersign token` prints one")?;
+        Ok(Client::new(&self.url, token)?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args<C: clap::Subcommand> {
+    #[command(flatten)]
+    connection: Connection,
     /// Print the answer as JSON, and never ask
     #[arg(long, global = true)]
     json: bool,
@@ -34,9 +51,7 @@ pub struct Args<C: clap::Subcommand> {
 
 impl<C: clap::Subcommand> Args<C> {
     pub async fn run(self, run: impl AsyncFnOnce(&Session, C) -> Result<()>) -> Result<()> {
-        let token =
-            self.token.context("set COUNTERSIGN_TOKEN; under `countersign dev`, `countersign token` prints one")?;
-        let session = Session { client: Client::new(&self.url, &token)?, json: self.json };
+        let session = Session { client: self.connection.client()?, json: self.json };
         let Err(error) = run(&session, self.command).await else { return Ok(()) };
         let Some(refusal) = error.downcast_ref::<Error>() else { return Err(error) };
         if self.json {
@@ -46,7 +61,7 @@ impl<C: clap::Subcommand> Args<C> {
         // A refusal quotes its caller's text, which must not start a line of its own.
         let text = render::visible(&refusal.to_string());
         Err(if refusal.code == Code::Unavailable {
-            anyhow::anyhow!("{text} (at {})", self.url)
+            anyhow::anyhow!("{text} (at {})", self.connection.url)
         } else {
             anyhow::anyhow!(text)
         })

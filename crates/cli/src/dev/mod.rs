@@ -10,8 +10,9 @@ use anstream::println;
 use anyhow::Result;
 use countersign_service::stop_signal;
 pub use stack::Stack;
-pub use state_dir::{Identity, StateDir};
+pub use state_dir::{Identity, Remembered, StateDir};
 
+use crate::render::shell_word;
 use crate::render::style::{BOLD, DIM};
 use crate::serve::GATEWAY_PORT;
 use crate::settings::DEFAULT_CONFIG;
@@ -50,16 +51,19 @@ pub async fn run(args: Args) -> Result<()> {
 
 fn greet(stack: &Stack, dir: &Path) -> Result<()> {
     let config = &stack.loaded.config;
-    let tenant = config.tools.values().find_map(|tool| tool.tenant.as_deref()).unwrap_or("acme");
+    let remembered = stack.dir.remembered()?.tenant;
+    let declared = config.tools.values().find_map(|tool| tool.tenant.as_deref());
+    let tenant = declared.or(remembered.as_deref()).unwrap_or("acme");
     let agent = config.agents.keys().next().map_or("AGENT", String::as_str);
     let link = stack.dir.link(&stack.endpoints.http_url, &Identity::owner(tenant))?;
-    let dir = dir.display();
+    let [dir, agent] = [&dir.display().to_string(), agent].map(shell_word);
     println!("{BOLD}Countersign is ready{BOLD:#} at {} (gRPC and HTTP). Ctrl-C stops it.", stack.endpoints.http_url);
     println!("\n  The inbox, as user \"you\" of tenant {tenant:?} {DIM}(the link works once){DIM:#}:\n    {link}");
     println!("\n  To act as an agent, in another terminal:");
     println!("    . {dir}/env.sh");
     println!(
-        "    export COUNTERSIGN_TOKEN=$(countersign token agent --dir {dir} --tenant {tenant} --user you --agent {agent} --features '*')"
+        "    export COUNTERSIGN_TOKEN=$(countersign token agent --dir {dir} --tenant {} --user you --agent {agent} --features '*')",
+        shell_word(tenant)
     );
     println!("    countersign tools list");
     println!("\n  {DIM}Addresses are in {dir}/dev.json, and logs in {dir}/*.log.{DIM:#}");

@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use countersign_domain::config::{Config, Provider};
+use countersign_domain::config::{Config, McpServer, Provider};
 use countersign_local::{Durability, Nats, Postgres, Process, free_port, is_free};
 use countersign_providers::Privilege;
 use countersign_store::Store;
 use sqlx::{Connection, PgConnection};
-use tonic_health::pb::HealthCheckRequest;
-use tonic_health::pb::health_check_response::ServingStatus;
-use tonic_health::pb::health_client::HealthClient;
 
 use super::state_dir::{Endpoints, StateDir};
 use crate::render;
@@ -81,7 +78,7 @@ impl Stack {
 
     async fn start_services(&mut self, config_file: &Path, port: u16, is_sample: bool) -> Result<()> {
         ensure!(is_free(port), "port {port} is in use; choose another with --port");
-        let mut variables = self.variables(config_file, is_sample);
+        let mut variables = self.variables(config_file, is_sample)?;
         self.prepare_databases(&variables, is_sample).await?;
 
         let services = [
@@ -108,6 +105,8 @@ impl Stack {
                 .arg("--dev-dir")
                 .arg(self.dir.path())
                 .env_remove("COUNTERSIGN_NATS_URL")
+                .env_remove("COUNTERSIGN_TLS_CERT")
+                .env_remove("COUNTERSIGN_TLS_KEY")
                 .envs(variables.clone())
                 .envs(upstreams.clone());
             for name in withheld(&self.loaded.config, service) {
@@ -124,16 +123,17 @@ impl Stack {
     }
 
     /// What the services need beyond this process's own environment.
-    fn variables(&self, config_file: &Path, is_sample: bool) -> Variables {
+    fn variables(&self, config_file: &Path, is_sample: bool) -> Result<Variables> {
         let Endpoints { database_url, nats_url, .. } = &self.endpoints;
         let mut variables = vec![
             ("COUNTERSIGN_CONFIG".into(), config_file.display().to_string()),
             ("COUNTERSIGN_DATABASE_URL".into(), database_url.clone()),
         ];
         variables.extend(nats_url.clone().map(|url| ("COUNTERSIGN_NATS_URL".into(), url)));
+        variables.extend(self.dir.remembered()?.variables.into_iter().filter(|(name, _)| variable(name).is_none()));
         for (name, provider) in &self.loaded.config.providers {
             if let Provider::Postgres { url_env, .. } = provider
-                && (is_sample || variable(url_env).is_none())
+                && (is_sample || variable(url_env).is_none() && !variables.iter().any(|(name, _)| name == url_env))
             {
                 if !is_sample {
                     render::note(format_args!("{url_env} is not set, so provider {name:?} uses dev's own database."));
@@ -141,7 +141,7 @@ impl Stack {
                 variables.push((url_env.clone(), database_url.clone()));
             }
         }
-        variables
+        Ok(variables)
     }
 
     /// A target that isn't ready is only a warning: its tables may be created, or its module started, later.
@@ -203,10 +203,16 @@ fn sample_config(dir: &StateDir) -> Result<PathBuf> {
 
 /// The credentials that a service has no business holding.
 fn withheld(config: &Config, service: Service) -> Vec<&str> {
-    let credentials = config.providers.values().filter_map(|provider| match provider {
+    let credentials = config.providers.values().flat_map(|provider| match provider {
         Provider::Postgres { url_env: write, read_url_env: read, .. }
-        | Provider::Grpc { secret_env: write, read_secret_env: read, .. } => Some((write, read)),
-        Provider::Runtime => None,
+        | Provider::Grpc { secret_env: write, read_secret_env: read, .. } => vec![(write, read)],
+        Provider::Mcp { server: McpServer::Stdio { pass_env, .. }, .. } => {
+            pass_env.iter().map(|name| (name, &None)).collect()
+        }
+        Provider::Mcp { server: McpServer::Http { url_env, token_env }, .. } => {
+            token_env.iter().chain([url_env]).map(|name| (name, &None)).collect()
+        }
+        Provider::Runtime => Vec::new(),
     });
     let of_providers = credentials.flat_map(|(write, read)| match service {
         Service::Execution => Vec::new(),
@@ -221,6 +227,5 @@ fn withheld(config: &Config, service: Service) -> Vec<&str> {
 
 async fn is_serving(url: String) -> bool {
     let Ok(channel) = countersign_proto::lazy_channel(&url) else { return false };
-    let answer = HealthClient::new(channel).check(HealthCheckRequest::default()).await;
-    answer.is_ok_and(|answer| answer.get_ref().status() == ServingStatus::Serving)
+    countersign_service::is_serving(channel).await.unwrap_or(false)
 }

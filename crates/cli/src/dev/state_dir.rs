@@ -1,5 +1,6 @@
 //! What `dev` keeps in its folder. Whoever can read it can make a person's token.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -23,6 +24,13 @@ pub struct Endpoints {
     pub grpc_url: String,
     pub database_url: String,
     pub nats_url: Option<String>,
+}
+
+/// What `init` leaves for `dev`, so that a URL needn't be given twice.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Remembered {
+    pub tenant: Option<String>,
+    pub variables: BTreeMap<String, String>,
 }
 
 #[derive(Clone)]
@@ -61,8 +69,8 @@ impl StateDir {
         Self(path.into())
     }
 
-    /// Creates the folder and its keys if need be. The file that is returned locks it against a second `dev`.
-    pub fn occupy(path: &Path) -> Result<(Self, File)> {
+    /// Creates the folder and its keys if need be.
+    pub fn create(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).with_context(|| format!("can't create {}", path.display()))?;
         if fs::read_dir(path)?.next().is_none() {
             // Postgres's user may pass through, but nobody else may look.
@@ -70,14 +78,35 @@ impl StateDir {
             fs::write(path.join(".gitignore"), "*\n")?;
         }
         let dir = Self(path.canonicalize()?);
-        let lock = File::create(dir.0.join("lock"))?;
-        lock.try_lock().map_err(|_| anyhow!("another `countersign dev` is using {}", path.display()))?;
-        dir.withdraw_endpoints();
+
         fs::DirBuilder::new().recursive(true).mode(0o700).create(dir.links())?;
         for kind in KINDS {
             secret(&dir.secret_file(kind))?;
         }
+        Ok(dir)
+    }
+
+    /// The file that is returned locks the folder against a second `dev`.
+    pub fn occupy(path: &Path) -> Result<(Self, File)> {
+        let dir = Self::create(path)?;
+        let lock = File::create(dir.0.join("lock"))?;
+        lock.try_lock().map_err(|_| anyhow!("another `countersign dev` is using {}", path.display()))?;
+        dir.withdraw_endpoints();
         Ok((dir, lock))
+    }
+
+    /// Keeps the variables of an earlier `init`, whose configuration may still be in use.
+    pub fn remember(&self, new: Remembered) -> Result<()> {
+        let variables = self.remembered()?.variables.into_iter().chain(new.variables).collect();
+        Ok(write_private(&self.0.join("init.json"), &serde_json::to_string_pretty(&Remembered { variables, ..new })?)?)
+    }
+
+    pub fn remembered(&self) -> Result<Remembered> {
+        let path = self.0.join("init.json");
+        if !path.exists() {
+            return Ok(Remembered::default());
+        }
+        serde_json::from_str(&fs::read_to_string(&path)?).with_context(|| format!("can't read {}", path.display()))
     }
 
     pub fn path(&self) -> &Path {

@@ -30,6 +30,12 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
+/// One word of a command that a person may paste.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@".contains(c));
+    if is_plain { text.into() } else { format!("'{}'", visible(text).replace('\'', r"'\''")) }
+}
+
 pub fn json_line(value: &impl Serialize) -> String {
     visible(&serde_json::to_string(value).unwrap_or_default())
 }

@@ -1,6 +1,7 @@
 //! The configuration file: providers, tools, agents, issuers and limits.
 
 mod issuer;
+mod mcp;
 mod problem;
 mod provider;
 mod settings;
@@ -14,10 +15,11 @@ use std::num::NonZeroU32;
 
 use countersign_types::{ApprovalRule, Code, MutationPolicy, Result};
 pub use issuer::{CallerKind, ClaimPaths, Issuer, IssuerKey};
+pub use mcp::{McpPreview, McpTool, WAIT_TOOL, portable_name};
 pub use problem::{Problem, suggestion};
-pub use provider::Provider;
+pub use provider::{McpServer, Provider};
 use serde::Deserialize;
-pub use settings::{Http, Limits, MAX_TTL_SECONDS, SignIn, Timing};
+pub use settings::{Http, Limits, MAX_TTL_SECONDS, Retention, SignIn, Timing};
 pub use source::Source;
 pub use tool::{Operation, Reference, RuntimeTool, TableTool, Tool, ToolKind};
 
@@ -35,6 +37,7 @@ pub struct Config {
     pub issuers: BTreeMap<String, Issuer>,
     pub limits: Limits,
     pub timing: Timing,
+    pub retention: Retention,
     pub http: Http,
     pub sign_in: Option<SignIn>,
 }
@@ -86,6 +89,7 @@ struct File {
     issuers: BTreeMap<String, issuer::IssuerEntry>,
     limits: Limits,
     timing: Timing,
+    retention: Retention,
     http: Http,
     sign_in: Option<SignIn>,
 }
@@ -96,6 +100,7 @@ impl Config {
         let file: File = toml::from_str(&source.text).map_err(|error| vec![source.render_syntax_error(&error)])?;
         let mut problems = file.dangling_names();
         problems.extend(file.limits.problems());
+        problems.extend(file.retention.problems());
 
         let providers = checked(file.providers, &mut problems, |name, entry| entry.check(name));
         let issuers = checked(file.issuers, &mut problems, |name, entry| entry.check(name));
@@ -107,11 +112,17 @@ impl Config {
             entry.check(name, provider)
         });
 
+        problems.extend(mcp::clashing_names(&tools));
+        // A preview's read tool may be missing here only because it has a problem of its own.
+        if problems.is_empty() {
+            problems.extend(mcp::unusable_previews(&tools));
+        }
+
         if !problems.is_empty() {
             return Err(problems.iter().map(|problem| source.render(problem)).collect());
         }
-        let File { agents, plan_reviewed_agents, limits, timing, http, sign_in, .. } = file;
-        Ok(Self { providers, tools, agents, plan_reviewed_agents, issuers, limits, timing, http, sign_in })
+        let File { agents, plan_reviewed_agents, limits, timing, retention, http, sign_in, .. } = file;
+        Ok(Self { providers, tools, agents, plan_reviewed_agents, issuers, limits, timing, retention, http, sign_in })
     }
 
     pub fn agent(&self, id: &str) -> Result<&AgentConfig> {

@@ -10,7 +10,22 @@ use super::Problem;
 pub enum Provider {
     Postgres { url_env: String, read_url_env: Option<String>, timeout: Duration },
     Grpc { url_env: String, secret_env: String, read_secret_env: Option<String>, timeout: Duration },
+    Mcp { server: McpServer, timeout: Duration },
     Runtime,
+}
+
+#[derive(Debug, Clone)]
+pub enum McpServer {
+    /// Each process that needs the server starts a copy of its own.
+    Stdio {
+        program: String,
+        arguments: Vec<String>,
+        pass_env: Vec<String>,
+    },
+    Http {
+        url_env: String,
+        token_env: Option<String>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -18,6 +33,7 @@ pub enum Provider {
 enum Kind {
     Postgres,
     Grpc,
+    Mcp,
     Runtime,
 }
 
@@ -29,6 +45,9 @@ pub(super) struct ProviderEntry {
     read_url_env: Option<String>,
     secret_env: Option<String>,
     read_secret_env: Option<String>,
+    command: Option<Vec<String>>,
+    pass_env: Option<Vec<String>>,
+    token_env: Option<String>,
     timeout_seconds: Option<NonZeroU16>,
 }
 
@@ -52,16 +71,27 @@ impl ProviderEntry {
         };
         let optional = |key, value: Option<String>| value.map(|value| variable(key, Some(value))).transpose();
         let timeout = Duration::from_secs(self.timeout_seconds.map_or(30, NonZeroU16::get).into());
-        let secrets = [("secret_env", self.secret_env.is_some()), ("read_secret_env", self.read_secret_env.is_some())];
-        let read_url = ("read_url_env", self.read_url_env.is_some());
+        let keys = [
+            ("url_env", self.url_env.is_some()),
+            ("read_url_env", self.read_url_env.is_some()),
+            ("secret_env", self.secret_env.is_some()),
+            ("read_secret_env", self.read_secret_env.is_some()),
+            ("command", self.command.is_some()),
+            ("pass_env", self.pass_env.is_some()),
+            ("token_env", self.token_env.is_some()),
+            ("timeout_seconds", self.timeout_seconds.is_some()),
+        ];
+        let takes_only = |kind, own: &[&str]| {
+            Problem::refuse_set(section, kind, &keys.map(|(key, is_set)| (key, is_set && !own.contains(&key))))
+        };
         match self.kind {
             Kind::Postgres => {
-                Problem::refuse_set(section, "a postgres provider", &secrets)?;
+                takes_only("a postgres provider", &["url_env", "read_url_env", "timeout_seconds"])?;
                 let url_env = variable("url_env", self.url_env)?;
                 Ok(Provider::Postgres { url_env, read_url_env: optional("read_url_env", self.read_url_env)?, timeout })
             }
             Kind::Grpc => {
-                Problem::refuse_set(section, "a grpc provider", &[read_url])?;
+                takes_only("a grpc provider", &["url_env", "secret_env", "read_secret_env", "timeout_seconds"])?;
                 Ok(Provider::Grpc {
                     url_env: variable("url_env", self.url_env)?,
                     secret_env: variable("secret_env", self.secret_env)?,
@@ -69,15 +99,23 @@ impl ProviderEntry {
                     timeout,
                 })
             }
-            Kind::Runtime => {
-                let rest = [
-                    ("url_env", self.url_env.is_some()),
-                    ("timeout_seconds", self.timeout_seconds.is_some()),
-                    read_url,
-                ];
-                Problem::refuse_set(section, "a runtime provider", &[&secrets[..], &rest].concat())?;
-                Ok(Provider::Runtime)
+            Kind::Mcp if let Some([program, arguments @ ..]) = self.command.as_deref() => {
+                takes_only("an mcp provider with a command", &["command", "pass_env", "timeout_seconds"])?;
+                let pass_env = self.pass_env.into_iter().flatten().map(|name| variable("pass_env", Some(name)));
+                let (program, arguments) = (program.clone(), arguments.to_vec());
+                let server = McpServer::Stdio { program, arguments, pass_env: pass_env.collect::<Result<_, _>>()? };
+                Ok(Provider::Mcp { server, timeout })
             }
+            Kind::Mcp if self.url_env.is_some() => {
+                takes_only("an mcp provider with url_env", &["url_env", "token_env", "timeout_seconds"])?;
+                let (url_env, token_env) = (variable("url_env", self.url_env)?, optional("token_env", self.token_env)?);
+                Ok(Provider::Mcp { server: McpServer::Http { url_env, token_env }, timeout })
+            }
+            Kind::Mcp => {
+                let fix = r#"write command = ["program", "argument"] for stdio, or url_env = "NAME" for HTTP"#;
+                Err(Problem::new(&section, "an mcp provider needs command or url_env", fix))
+            }
+            Kind::Runtime => takes_only("a runtime provider", &[]).map(|()| Provider::Runtime),
         }
     }
 }

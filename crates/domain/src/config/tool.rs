@@ -6,7 +6,7 @@ use countersign_types::{IntentKind, Tier};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{ApprovalEntry, MAX_TTL_SECONDS, Problem, Provider};
+use super::{ApprovalEntry, MAX_TTL_SECONDS, McpPreview, McpTool, Problem, Provider};
 use crate::schema::InputSchema;
 use crate::subject::check_domain_subject;
 
@@ -36,6 +36,7 @@ impl Tool {
 pub enum ToolKind {
     Table(TableTool),
     Module,
+    Mcp(McpTool),
     Runtime(RuntimeTool),
 }
 
@@ -106,6 +107,9 @@ pub(super) struct ToolEntry {
     input_schema: Option<Value>,
     intent: Option<IntentKind>,
     claim_ttl_seconds: Option<NonZeroU32>,
+
+    mcp_tool: Option<String>,
+    preview: Option<McpPreview>,
 }
 
 fn problem(tool: &str, key: &str, message: impl Into<String>, fix: impl Into<String>) -> Problem {
@@ -125,14 +129,8 @@ impl ToolEntry {
         let kind = match provider {
             Provider::Postgres { .. } => ToolKind::Table(self.table_tool(name)?),
             Provider::Runtime => ToolKind::Runtime(self.runtime_tool(name)?),
-            Provider::Grpc { .. } => {
-                Problem::refuse_set(
-                    ["tools", name],
-                    "a grpc tool",
-                    &[&self.table_keys()[..], &self.runtime_keys()].concat(),
-                )?;
-                ToolKind::Module
-            }
+            Provider::Mcp { .. } => ToolKind::Mcp(self.mcp_tool(name)?),
+            Provider::Grpc { .. } => self.takes_only(name, "grpc", &[]).map(|()| ToolKind::Module)?,
         };
         Ok(Tool {
             name: name.to_owned(),
@@ -148,8 +146,9 @@ impl ToolEntry {
         })
     }
 
-    fn table_keys(&self) -> [(&str, bool); 9] {
-        [
+    /// Refuses the keys of other kinds of tool.
+    fn takes_only(&self, name: &str, kind: &str, own: &[&str]) -> Result<(), Problem> {
+        let of_tables = [
             ("operation", self.operation.is_some()),
             ("table", self.table.is_some()),
             ("columns", self.columns.is_some()),
@@ -159,19 +158,36 @@ impl ToolEntry {
             ("version_columns", self.version_columns.is_some()),
             ("entity", self.entity.is_some()),
             ("references", self.references.is_some()),
-        ]
-    }
-
-    fn runtime_keys(&self) -> [(&str, bool); 3] {
-        [
+        ];
+        let others = [
             ("input_schema", self.input_schema.is_some()),
             ("intent", self.intent.is_some()),
             ("claim_ttl_seconds", self.claim_ttl_seconds.is_some()),
-        ]
+            ("mcp_tool", self.mcp_tool.is_some()),
+            ("preview", self.preview.is_some()),
+        ];
+        let foreign = of_tables.into_iter().filter(|_| kind != "postgres").chain(others);
+        let foreign: Vec<_> = foreign.filter(|(key, _)| !own.contains(key)).collect();
+        Problem::refuse_set(["tools", name], &format!("a tool of a {kind} provider"), &foreign)
+    }
+
+    fn mcp_tool(&self, name: &str) -> Result<McpTool, Problem> {
+        let own: &[_] = if self.tier == Tier::Read { &["mcp_tool"] } else { &["mcp_tool", "intent", "preview"] };
+        self.takes_only(name, "mcp", own)?;
+        if self.tenant.is_none() {
+            let message = "an MCP server is not told who calls, so its tools can serve only one tenant";
+            return Err(problem(name, "tenant", message, r#"add tenant = "name""#));
+        }
+        let last_part = name.rsplit_once('.').map_or(name, |(_, last)| last);
+        Ok(McpTool {
+            server_name: self.mcp_tool.clone().unwrap_or_else(|| last_part.into()),
+            intent: self.intent.unwrap_or_default(),
+            preview: self.preview.clone(),
+        })
     }
 
     fn table_tool(&self, name: &str) -> Result<TableTool, Problem> {
-        Problem::refuse_set(["tools", name], "a postgres tool", &self.runtime_keys())?;
+        self.takes_only(name, "postgres", &[])?;
         let missing =
             |key, example| problem(name, key, format!("a postgres tool needs {key}"), format!("add {key} = {example}"));
         let operation =
@@ -241,7 +257,7 @@ impl ToolEntry {
     }
 
     fn runtime_tool(&self, name: &str) -> Result<RuntimeTool, Problem> {
-        Problem::refuse_set(["tools", name], "a runtime tool", &self.table_keys())?;
+        self.takes_only(name, "runtime", &["input_schema", "intent", "claim_ttl_seconds"])?;
         if self.tier == Tier::Read {
             return Err(problem(
                 name,

@@ -157,7 +157,10 @@ async fn a_plan_runs_whole_with_its_bindings_once_its_danger_calls_are_named() {
         (vec![1, 10000], "10000".into())
     );
     let history = gate.person().history(staged.actions[1].id).await.unwrap();
-    assert_eq!(history[2].detail, json!({"bound": {"/values/product_id": "10000"}}));
+    assert_eq!(
+        history.iter().find(|entry| entry.step == "started").unwrap().detail,
+        json!({"bound": {"/values/product_id": "10000"}})
+    );
 }
 
 #[tokio::test]

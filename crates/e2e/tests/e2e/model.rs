@@ -55,8 +55,9 @@ impl Model {
     fn prepare(&mut self, call: &Call) -> Result<usize, Code> {
         let latest = self.actions.iter().rposition(|action| action.call == *call);
         let is_repeat = |action: &Action| {
-            action.status != Status::Expired
-                && action.expects.iter().all(|(product, price)| self.prices[product] == *price)
+            // A record that the card left out needed no change then, and must need none now.
+            let is_as_left = |(product, asked)| self.prices[product] == *action.expects.get(product).unwrap_or(asked);
+            action.status != Status::Expired && call.iter().all(is_as_left)
         };
         if let Some(index) = latest.filter(|&index| is_repeat(&self.actions[index])) {
             return Ok(index);

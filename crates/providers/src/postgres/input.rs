@@ -5,10 +5,13 @@ use countersign_domain::config::Operation;
 use countersign_types::json::pointer_to;
 use countersign_types::{Code, Error, Result};
 use serde_json::Value;
-use sqlx::{Connection, PgConnection};
+use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::rows::Values;
 use super::{Fallible, Table, cause};
+
+/// The savepoint at the start of each read-only transaction.
+pub const START: &str = "start_of_read";
 
 pub struct Requested {
     /// Where the record is in the input: empty, or `/records/3`.
@@ -102,12 +105,12 @@ impl Table {
 
     /// The inner error is Postgres's complaint about a value; the transaction goes on after it.
     async fn try_cast(&self, db: &mut PgConnection, rows: &[&Values]) -> Fallible<Result<Vec<Values>, String>> {
-        let mut savepoint = db.begin().await?;
-        match self.cast(&mut savepoint, rows).await {
-            Ok(stored) => savepoint.commit().await.map(|()| Ok(stored)).map_err(Into::into),
+        match self.cast(db, rows).await {
+            Ok(stored) => Ok(Ok(stored)),
             // The statement only casts, and extensions' input functions complain with all sorts of codes.
             Err(error) if !countersign_receipts::is_transient(&error) => {
-                savepoint.rollback().await.map(|()| Err(cause(&error))).map_err(Into::into)
+                sqlx::raw_sql(AssertSqlSafe(format!("ROLLBACK TO {START}"))).execute(db).await?;
+                Ok(Err(cause(&error)))
             }
             Err(error) => Err(error.into()),
         }

@@ -13,6 +13,7 @@ mod preview;
 mod roles;
 mod rows;
 mod select;
+mod survey;
 mod table;
 mod write;
 
@@ -24,15 +25,17 @@ use countersign_domain::action::Expected;
 use countersign_domain::caller::Requester;
 use countersign_domain::config::{Config, Problem, Tool, ToolKind};
 use countersign_receipts as receipts;
-use countersign_store::Approved;
+use countersign_store::{Approved, lazy_pool};
 use countersign_types::{Code, Error, Failure, Preview, Receipt, Result};
 use serde_json::Value;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, PgPool, PgTransaction};
+pub use survey::{ColumnSurvey, TableSurvey, survey_database};
 pub use table::Table;
+use time::OffsetDateTime;
 use uuid::Uuid;
 
-use crate::{PreviewRequest, Privilege, RunError};
+use crate::{Definition, PreviewRequest, Privilege, RunError};
 
 /// Pinned for each transaction, so that no role's or database's setting changes a version or a diff.
 const FORMATS: &str = "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = 'postgres'; \
@@ -82,13 +85,13 @@ impl Database {
             timeout.as_millis(),
             lease.as_millis()
         );
-        let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(timeout.min(Duration::from_secs(5)));
+
         Self {
             name: name.into(),
-            pool: pool.connect_lazy_with(options),
+            pool: lazy_pool(options, timeout.min(Duration::from_secs(5))),
             privilege,
             timeout,
-            begin_read: format!("BEGIN READ ONLY; {settings}").into(),
+            begin_read: format!("BEGIN READ ONLY; {settings}; SAVEPOINT {}", input::START).into(),
             // Immediate constraints fail the record that broke them, not the commit. A write that meets a
             // lock backs off and tries again, so that a few locked rows can't take every connection.
             begin_write: format!("BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; SET LOCAL lock_timeout = '2s'; SET CONSTRAINTS ALL IMMEDIATE")
@@ -98,13 +101,10 @@ impl Database {
     }
 
     /// The tool's table, read from the catalog again whenever its definition has changed.
-    pub async fn table(&self, tool: &Tool, config: &Config) -> Result<Arc<Table>> {
+    pub async fn table(&self, tool: &Tool, config: &Config, definition: Definition) -> Result<Arc<Table>> {
         let known = self.known_tables().get(&tool.name).cloned();
         if let Some(table) = known
-            && self
-                .in_time(async { Ok(catalog::signature(&mut *self.pool.acquire().await?, &table.watched).await?) })
-                .await?
-                == table.signature
+            && (definition == Definition::LastSeen || self.is_current(&table).await?)
         {
             return Ok(table);
         }
@@ -117,6 +117,13 @@ impl Database {
         }
         self.known_tables().insert(tool.name.clone(), table.clone());
         Ok(table)
+    }
+
+    async fn is_current(&self, table: &Table) -> Result<bool> {
+        self.in_time(async {
+            Ok(catalog::signature(&mut *self.pool.acquire().await?, &table.watched).await? == table.signature)
+        })
+        .await
     }
 
     fn known_tables(&self) -> MutexGuard<'_, HashMap<String, Arc<Table>>> {
@@ -138,6 +145,10 @@ impl Database {
 
     pub async fn install_receipts(&self) -> Result<()> {
         self.in_time(async { Ok(receipts::install(&self.pool).await?) }).await
+    }
+
+    pub async fn prune_receipts(&self, cutoff: OffsetDateTime, running: &[Uuid]) -> Result<u64> {
+        self.in_time(async { Ok(receipts::prune(&self.pool, cutoff, running).await?) }).await
     }
 
     pub async fn select(&self, table: &Table, requester: &Requester, input: &Value) -> Result<Value> {
@@ -171,13 +182,23 @@ impl Database {
 
     pub async fn execute(&self, table: &Table, approved: Approved) -> Result<Receipt, RunError> {
         let written = self.in_time(async {
+            let (scoped, id) = (table.scoped(approved.requester()), approved.action_id());
             let mut transaction = self.writing().await?;
-            if let Some(earlier) = receipts::reserve(&mut transaction, approved.action_id()).await? {
+            if let Some(earlier) = receipts::reserve(&mut transaction, id).await? {
                 return Ok(earlier);
             }
-            let receipt =
-                write::write(&mut transaction, &table.scoped(approved.requester()), approved.records()).await?;
-            receipts::record(&mut transaction, approved.action_id(), &receipt).await?;
+            let receipt = match write::write_all(&mut transaction, &scoped, approved.records()).await? {
+                Some(receipt) => receipt,
+                None => {
+                    transaction.rollback().await?;
+                    transaction = self.writing().await?;
+                    if let Some(earlier) = receipts::reserve(&mut transaction, id).await? {
+                        return Ok(earlier);
+                    }
+                    write::write_each(&mut transaction, &scoped, approved.records()).await?
+                }
+            };
+            receipts::record(&mut transaction, id, &receipt).await?;
             // Whatever a failed commit says, only the receipt can tell whether it took effect.
             transaction.commit().await.map_err(|error| self.unavailable(error))?;
             Ok(receipt)

@@ -22,7 +22,28 @@ struct Applied<'a> {
     expected: Values,
 }
 
-pub async fn write(db: &mut PgConnection, scoped: &Scoped<'_>, records: &[RecordChange]) -> Fallible<Receipt> {
+/// The usual case, with no savepoint. None if some record failed, after which the transaction must be rolled back.
+pub async fn write_all(
+    db: &mut PgConnection,
+    scoped: &Scoped<'_>,
+    records: &[RecordChange],
+) -> Fallible<Option<Receipt>> {
+    let mut stale = Vec::new();
+    let fresh = lock_fresh(db, scoped, records, &mut stale).await?;
+    if fresh.is_empty() {
+        return Ok(Some(Receipt::all_failed(stale)));
+    }
+    let applied = match apply(db, scoped, &fresh).await {
+        Ok(applied) => applied,
+        Err(Fault::Sql(error)) if is_transient(&error) => return Err(error.into()),
+        Err(_) => return Ok(None),
+    };
+    let (rows, faults) = read_back(db, scoped, &applied).await?;
+    Ok(faults.iter().all(Option::is_none).then(|| receipt(scoped.table, &applied, rows, stale)))
+}
+
+/// Finds the records that fail, and writes the rest.
+pub async fn write_each(db: &mut PgConnection, scoped: &Scoped<'_>, records: &[RecordChange]) -> Fallible<Receipt> {
     let mut failed = Vec::new();
     let mut remaining = lock_fresh(db, scoped, records, &mut failed).await?;
     // A record that fails its read-back can only be undone with all the others, which then go again.

@@ -32,13 +32,14 @@ impl IntoResponse for ApiError {
         let Self(error) = self;
         let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let challenge = (error.code == Code::Unauthenticated).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        let retry = error.code.is_transient().then_some([(header::RETRY_AFTER, "1")]);
         let body = ErrorBody {
             model_message: error.model_message(),
             code: error.code.to_string(),
             error: error.message,
             field: error.field,
         };
-        (status, challenge, Json(body)).into_response()
+        (status, challenge, retry, Json(body)).into_response()
     }
 }
 

@@ -85,10 +85,9 @@ impl Patience {
     }
 }
 
-/// A JSON object. No body at all counts as an empty one.
-pub struct Body<T>(pub T);
+pub struct RawBody(pub Bytes);
 
-impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
+impl FromRequest<Shared> for RawBody {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, gateway: &Shared) -> ApiResult<Self> {
@@ -99,7 +98,18 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
             )),
             _ => Code::InvalidRequest.error(error),
         })?;
-        Ok(Self(parse(&bytes)?))
+        Ok(Self(bytes))
+    }
+}
+
+/// A JSON object. No body at all counts as an empty one.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, gateway: &Shared) -> ApiResult<Self> {
+        Ok(Self(parse(&RawBody::from_request(request, gateway).await?.0)?))
     }
 }
 

@@ -13,7 +13,7 @@ mod tools;
 use axum::routing::get;
 use axum::{Json, Router};
 pub use error::{ApiResult, no_such_route};
-pub use extract::Query;
+pub use extract::{Query, RawBody, Services};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};

@@ -1,7 +1,6 @@
 //! Tools that a domain module serves through `ToolProviderService`.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use countersign_domain::action::{Staged, versions_of};
@@ -12,12 +11,13 @@ use countersign_proto::{
     CallApproval, CallClaims, CallRequester, Method, Wire, content_digest, from_status, lazy_channel, v1,
 };
 use countersign_store::Approved;
-use countersign_types::json::{escape_nul, parse_lossless};
-use countersign_types::{Code, Error, Failure, Preview, Receipt, Result, ToolDescription};
+use countersign_types::json::parse_lossless;
+use countersign_types::{Code, Error, Failure, Preview, Receipt, Result};
 use serde_json::{Value, json};
 use tonic::transport::Channel;
 use tonic::{Request, Response, Status};
 
+use crate::contract::Contracts;
 use crate::{Contract, PreviewRequest, RunError};
 
 pub struct Module {
@@ -25,8 +25,7 @@ pub struct Module {
     client: ToolProviderServiceClient<Channel>,
     secret: String,
     timeout: Duration,
-    /// Saves compiling a schema again; the module is still asked every time.
-    contracts: Mutex<HashMap<String, Arc<Contract>>>,
+    contracts: Contracts,
 }
 
 fn claims(method: Method, tool: &str, requester: &Requester) -> CallClaims {
@@ -38,24 +37,14 @@ fn claims(method: Method, tool: &str, requester: &Requester) -> CallClaims {
 
 impl Module {
     pub fn new(name: &str, url: &str, secret: String, timeout: Duration, limits: &Limits) -> Result<Self> {
-        // Well above the limits, so that an answer that is too large can still be cut and flagged.
-        let max_answer = limits.preview_bytes.max(limits.result_bytes).saturating_mul(8).max(64 << 20);
-        let client = ToolProviderServiceClient::new(lazy_channel(url)?).max_decoding_message_size(max_answer);
-        Ok(Self { name: name.into(), client, secret, timeout, contracts: Mutex::default() })
+        let client =
+            ToolProviderServiceClient::new(lazy_channel(url)?).max_decoding_message_size(limits.answer_bytes());
+        Ok(Self { name: name.into(), client, secret, timeout, contracts: Contracts::default() })
     }
 
     pub async fn describe(&self, tool: &Tool) -> Result<Arc<Contract>> {
         let request = self.signed(&CallClaims::new(Method::Describe, &tool.name), v1::DescribeRequest {})?;
-        let mut described: ToolDescription = self.answer(self.client.clone().describe(request)).await?;
-        described.description = escape_nul(&described.description);
-
-        let mut contracts = self.contracts.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = contracts.get(&tool.name).filter(|known| known.described == described) {
-            return Ok(known.clone());
-        }
-        let contract = Arc::new(Contract::new(tool, described)?);
-        contracts.insert(tool.name.clone(), contract.clone());
-        Ok(contract)
+        self.contracts.of(tool, self.answer(self.client.clone().describe(request)).await?)
     }
 
     pub async fn read(&self, tool: &Tool, requester: &Requester, input: &Value) -> Result<Value> {
@@ -107,9 +96,12 @@ impl Module {
         claims.approval =
             Some(CallApproval { action_id: approved.action_id(), approved_by: approved.approved_by().to_vec() });
         claims.digest = Some(content_digest(&input_json, &records));
-        let request = self
+        let mut request = self
             .signed(&claims, v1::ExecuteRequest { input_json, records: records.into_wire() })
             .map_err(RunError::Refused)?;
+        if let Some(Ok(traceparent)) = approved.traceparent().map(str::parse) {
+            request.metadata_mut().insert("traceparent", traceparent);
+        }
         match self.in_time(self.client.clone().execute(request)).await {
             Ok(receipt) => self.receipt(receipt).map_err(RunError::Doubt),
             Err(status) => Err(match status.code() {

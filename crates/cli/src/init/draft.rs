@@ -1,0 +1,150 @@
+//! A configuration in the making, and its text.
+
+use std::fmt::{self, Display, Formatter};
+
+use countersign_domain::config::{Problem, portable_name};
+use toml::Value;
+
+use crate::render::visible;
+
+pub const AGENT: &str = "assistant";
+
+/// Each key with its value, in order.
+pub type Keys = Vec<(String, Value)>;
+
+pub fn key(name: &str, value: impl Into<Value>) -> (String, Value) {
+    (name.into(), value.into())
+}
+
+pub struct Draft {
+    pub tenant: String,
+    pub provider: String,
+    pub provider_keys: Keys,
+    /// What whoever reviews the file should know. It goes at the top, and to the terminal.
+    pub notes: Vec<String>,
+    pub tools: Vec<DraftTool>,
+}
+
+#[derive(Default)]
+pub struct DraftTool {
+    pub name: String,
+    pub comments: Vec<String>,
+    pub keys: Keys,
+    /// Why it is commented out.
+    pub misfit: Option<String>,
+}
+
+impl Draft {
+    /// Renames the tool if MCP clients couldn't tell it from an earlier one.
+    pub fn add(&mut self, mut tool: DraftTool) {
+        while self.tools.iter().any(|other| portable_name(&other.name) == portable_name(&tool.name)) {
+            tool.name.push('_');
+        }
+        self.tools.push(tool);
+    }
+
+    /// Comments out the tools that have problems, and says whether there were any.
+    pub fn leave_out(&mut self, problems: &[Problem]) -> bool {
+        let before = self.counts();
+        for tool in self.tools.iter_mut().filter(|tool| tool.misfit.is_none()) {
+            let own = problems.iter().find(|problem| problem.path.starts_with(&["tools".into(), tool.name.clone()]));
+            tool.misfit = own.map(|problem| format!("{}; {}", problem.message, problem.fix));
+        }
+        self.counts() != before
+    }
+
+    /// Of the tools that are in, and of those that are commented out.
+    pub fn counts(&self) -> (usize, usize) {
+        let left_out = self.tools.iter().filter(|tool| tool.misfit.is_some()).count();
+        (self.tools.len() - left_out, left_out)
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.notes.iter().map(|note| visible(note))
+    }
+}
+
+/// Names and descriptions come from outside, so a line break in one must not end the comment.
+fn comment(out: &mut Formatter<'_>, text: &str) -> fmt::Result {
+    writeln!(out, "# {}", visible(text))
+}
+
+/// A JSON string is also a TOML string, and it is always one line.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f")
+}
+
+fn inline(value: &Value) -> String {
+    let list = |items: Vec<String>| items.join(", ");
+    match value {
+        Value::String(text) => quoted(text),
+        Value::Array(items) => format!("[{}]", list(items.iter().map(inline).collect())),
+        Value::Table(table) => {
+            format!("{{ {} }}", list(table.iter().map(|(name, value)| assignment(name, value)).collect()))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn bare_or_quoted(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if is_bare { name.into() } else { quoted(name) }
+}
+
+fn assignment(name: &str, value: &Value) -> String {
+    format!("{} = {}", bare_or_quoted(name), inline(value))
+}
+
+impl Display for Draft {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        comment(
+            out,
+            "What agents may do through Countersign. Review it like code: what isn't declared here is denied.",
+        )?;
+        comment(out, "A read tool runs at once. A write or danger tool waits for a person's approval.")?;
+        self.notes.iter().try_for_each(|note| comment(out, note))?;
+
+        writeln!(out, "\n# Each _env names an environment variable, so this file holds no secret.")?;
+        writeln!(out, "[providers.{}]", bare_or_quoted(&self.provider))?;
+        self.provider_keys.iter().try_for_each(|(name, value)| writeln!(out, "{}", assignment(name, value)))?;
+
+        for tool in &self.tools {
+            writeln!(out)?;
+            tool.comments.iter().try_for_each(|text| comment(out, text))?;
+            tool.misfit.iter().try_for_each(|why| comment(out, &format!("Left out: {why}.")))?;
+            let prefix = if tool.misfit.is_some() { "# " } else { "" };
+            writeln!(out, "{prefix}[tools.{}]\n{prefix}provider = {}", quoted(&tool.name), quoted(&self.provider))?;
+            tool.keys.iter().try_for_each(|(name, value)| writeln!(out, "{prefix}{}", assignment(name, value)))?;
+        }
+
+        writeln!(out, "\n[agents.{AGENT}]\nmutation_policy = \"confirm-required\"\ntools = [")?;
+        let mut usable = self.tools.iter().filter(|tool| tool.misfit.is_none());
+        usable.try_for_each(|tool| writeln!(out, "  {},", quoted(&tool.name)))?;
+        writeln!(
+            out,
+            "]\n\n# `countersign dev` makes its own tokens. Anywhere else, add [issuers] for agents and for people."
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn outside_text_stays_text(text in r#"(?s)(.|["'\n\\#=\[\]\x7f]){0,20}"#) {
+            let tool = |misfit| DraftTool { name: text.clone(), comments: vec![text.clone()], keys: vec![key(&text, &*text)], misfit };
+            let tools = vec![tool(None), tool(Some(text.clone()))];
+            let draft = Draft { tenant: String::new(), provider: text.clone(), provider_keys: Vec::new(), notes: vec![text.clone()], tools };
+            let file: toml::Table = draft.to_string().parse().unwrap();
+            prop_assert_eq!(file["tools"].as_table().unwrap().len(), 1);
+            prop_assert_eq!(file["tools"][&text][&text].as_str(), Some(&*text));
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The benchmark. docs/performance.md has its method and its figures.
+//!
+//! Its arguments name the parts to run after the rates: `records`, `expiry`, `stored` and `memory`.
+
+mod baselines;
+mod bulk;
+mod cpu;
+mod load;
+
+use std::time::Duration;
+
+use countersign_e2e::{Cluster, Setup};
+use load::Load;
+use serde_json::json;
+
+const WARM_UP: Duration = Duration::from_secs(3);
+const ROUND: Duration = Duration::from_secs(8);
+const ROUNDS: usize = 3;
+
+/// The floor's own table, under another name than the shop's products, which have a trigger.
+const TABLE: &str = "CREATE TABLE items (id bigint PRIMARY KEY, name text NOT NULL, price numeric(10,2) NOT NULL);
+    INSERT INTO items SELECT n, 'product ' || n, 10 FROM generate_series(1, 100000) n; ANALYZE items;";
+const TOOL: &str = "items.update";
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let parts: Vec<_> = std::env::args().skip(1).collect();
+    let known = ["records", "expiry", "stored", "memory"];
+    assert!(parts.iter().all(|part| known.contains(&&**part)), "the parts are {known:?}");
+    let wants = |part: &str| parts.iter().any(|wanted| wanted == part);
+
+    let setup = Setup::default().durable().sql(TABLE);
+    let mut gate = setup.table_tool(TOOL, "table = 'items'\ncolumns = ['price']\ntenant = 'acme'").start().await;
+    let baselines = baselines::Baselines::new(&gate).await;
+    let load = Load::new(&gate).await;
+    load.run(16, WARM_UP).await;
+
+    let mut summary = json!(null);
+    for clients in [1, 16] {
+        // The gate and the floor take turns, so that a machine that drifts affects both.
+        let (mut runs, mut floors) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            runs.push(load.run(clients, ROUND).await);
+            floors.push(baselines.floor(clients, ROUND).await);
+        }
+        runs.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+        let (run, floor, langgraph) = (&runs[ROUNDS / 2], median(floors), baselines.langgraph(clients, ROUND).await);
+        println!("{clients} at once: gate {:.0}/s, floor {floor:.0}/s, LangGraph {langgraph:.0}/s", run.rate);
+        println!("  {:.2} of the floor, {:.1} times LangGraph\n{run}", run.rate / floor, run.rate / langgraph);
+        summary = json!({"clients": clients, "gate": run.rate.round(), "floor": floor.round(), "langgraph": langgraph.round()});
+    }
+    println!("Peak memory, MiB: {}", memory(&gate, "VmHWM"));
+
+    if wants("stored") {
+        let before = load.median_rate().await;
+        bulk::store_ended(&gate, 1_000_000).await;
+        load.run(16, WARM_UP).await;
+        let after = load.median_rate().await;
+        println!("With 1,000,000 more ended actions: {after:.0}/s, {:.2} of {before:.0}/s before", after / before);
+    }
+    if wants("memory") {
+        for minute in 1..=10 {
+            let rate = load.run(16, Duration::from_mins(1)).await.rate;
+            println!("Minute {minute}, at {rate:.0}/s, MiB: {}", memory(&gate, "VmRSS"));
+        }
+    }
+    if wants("records") {
+        bulk::many_records(&gate).await;
+    }
+    drop(load);
+    if wants("expiry") {
+        bulk::mass_expiry(&mut gate, 100_000).await;
+    }
+    println!("{summary}");
+}
+
+fn memory(gate: &Cluster, figure: &str) -> String {
+    let nodes = [
+        ("gateway", &gate.gateway),
+        ("prepare", &gate.prepare),
+        ("execution", &gate.execution[0]),
+        ("sweeper", &gate.sweeper),
+    ];
+    nodes.map(|(name, node)| format!("{name} {:.1}", node.memory(figure))).join(", ")
+}

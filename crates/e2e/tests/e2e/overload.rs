@@ -1,0 +1,121 @@
+//! Each limit at a hundred times its size, and more requests than a process will take.
+
+use std::time::Duration;
+
+use countersign_client::Confirm;
+use countersign_e2e::*;
+use countersign_types::{BatchRequest, Code, JsonText, Report, Status, WriteGate};
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+const MIB: usize = 1 << 20;
+
+/// An allocation past the cap fails, which aborts the process.
+async fn cap_memory(gate: &mut Cluster, mebibytes: usize) {
+    for node in gate.nodes() {
+        let (pid, cap) = (format!("--pid={}", node.process.id().unwrap()), format!("--data={}", mebibytes * MIB));
+        match tokio::process::Command::new("prlimit").args([pid, cap]).status().await {
+            Ok(status) => assert!(status.success()),
+            Err(_) => return skipped("the memory cap: prlimit is not installed"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_hundred_times_each_limit_is_refused_under_a_memory_cap() {
+    // The preview's and the result's limits are a 32nd of their defaults, which keeps the test quick.
+    let limits = format!("[limits]\npreview_bytes = {0}\nresult_bytes = {0}\npending_actions = 3", MIB / 4);
+    let huge_row = "UPDATE products SET details = to_jsonb(repeat('x', 25 << 20)) WHERE id = 9;";
+    let mut gate = Setup::default().toml(&limits).sql(huge_row).start().await;
+    cap_memory(&mut gate, 256).await;
+    let agent = gate.agent();
+    let details = |json: String| request("update", JsonText(format!(r#"{{"id": 1, "patch": {{"details": {json}}}}}"#)));
+
+    for (call, limit) in [
+        (details(format!("\"{}\"", "x".repeat(100 * MIB))), "limit"),
+        (details("[".repeat(6400) + &"]".repeat(6400)), "input_depth"),
+        (
+            request("delete", json!({"records": (0..100_000).map(|_| json!({"id": 1})).collect::<Value>()})),
+            "limits.records",
+        ),
+        (request("update", json!({"id": 9, "patch": {"details": 1}})), "preview_bytes"),
+    ] {
+        let error = refused(agent.prepare(call).await, Code::LimitExceeded);
+        assert!(error.message.contains(limit), "{error}");
+    }
+    let calls = (1..=10_000).map(|n| call(&n.to_string(), n)).collect();
+    refused(agent.prepare_batch(BatchRequest::new("chat", calls, WriteGate::PerWrite)).await, Code::LimitExceeded);
+    let (status, _) = gate.api(&Who::agent(), "POST /api/ai/actions", " ".repeat(33 * MIB)).await;
+    assert_eq!((status, gate.action_count().await), (413, 0));
+
+    let payment = gate.stage("pay", json!({"amount": 1})).await.id;
+    gate.person().confirm_with(payment, Confirm { wait: Some(Duration::ZERO), ..Confirm::default() }).await.unwrap();
+    agent.wait_until_claimable(payment, Duration::from_secs(60)).await.unwrap();
+    assert!(agent.claim(payment, "claim", Vec::new()).await.unwrap().granted);
+    let outcome = agent.report(payment, "claim", Report::Output(json!("x".repeat(25 * MIB)).into())).await.unwrap();
+    assert!(outcome.ok && outcome.mutation_result.unwrap().truncated);
+
+    let mut staged = 0;
+    for product in 100..400 {
+        match agent.prepare(request("update", set_price(product, 20))).await {
+            Ok(_) => staged += 1,
+            Err(error) => assert_eq!(error.code, Code::TooManyPending),
+        }
+    }
+    assert_eq!(staged, 3);
+    assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
+}
+
+#[tokio::test]
+async fn a_burst_of_large_requests_is_shed_and_not_held() {
+    let mut gate = Cluster::start().await;
+    cap_memory(&mut gate, 256).await;
+    let (agent, input) = (gate.agent(), JsonText(" ".repeat(20 * MIB)));
+    for answer in join_all((0..20).map(|_| agent.prepare(request("update", input.clone())))).await {
+        assert!([Code::Unavailable, Code::LimitExceeded].contains(&answer.unwrap_err().code));
+    }
+    assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
+    assert_eq!(gate.run("update", set_price(1, 20)).await.status, Status::Confirmed);
+}
+
+#[tokio::test]
+async fn requests_past_the_limit_get_a_retryable_error_while_waits_and_health_go_on() {
+    let gate = Setup::default().toml("[limits]\nconcurrent_requests = 1").start().await;
+    let (first, second) =
+        (gate.stage("update", set_price(1, 20)).await.id, gate.stage("update", set_price(2, 20)).await.id);
+    let (person, held) = (gate.person(), gate.hold_write(1).await);
+    let crowd = async {
+        gate.blocked("UPDATE").await;
+        assert!(refused(person.confirm(second).await, Code::Unavailable).message.contains("concurrent_requests"));
+        let answer = gate.http(&format!("POST /api/ai/actions/{second}/confirm")).bearer_auth(Who::requester().token());
+        let answer = answer.send().await.unwrap();
+        assert!(answer.status() == 503 && answer.headers().contains_key("retry-after"));
+        assert!(is_ready(&gate.execution[0].url).await);
+        assert_eq!(person.wait_at_most(second, Duration::ZERO).await.unwrap().pending_action.status, Status::Pending);
+        held.release().await;
+    };
+    assert!(tokio::join!(person.confirm(first), crowd).0.unwrap().ok);
+    assert!(person.confirm(second).await.unwrap().ok);
+    assert_eq!(gate.writes().await, [1, 2]);
+}
+
+#[tokio::test]
+async fn runs_that_outlive_their_confirms_are_bounded() {
+    let gate = Setup::default().toml("[limits]\nconcurrent_requests = 1").start().await;
+    let (person, held) = (gate.person(), Held::new(&gate.shop, "SELECT FROM products FOR UPDATE").await);
+    let mut running = Vec::new();
+    let refusal = loop {
+        let id = gate.stage("update", set_price(running.len() as i64 + 1, 20)).await.id;
+        match person.confirm_with(id, Confirm { wait: Some(Duration::ZERO), ..Confirm::default() }).await {
+            Ok(_) => running.push(id),
+            Err(error) => break error,
+        }
+        assert!(running.len() <= 8);
+    };
+    assert!(refusal.code.is_transient() && refusal.message.contains("writes are running"), "{refusal}");
+    held.release().await;
+    for id in &running {
+        assert!(person.wait(*id).await.unwrap().ok);
+    }
+    assert_eq!(gate.writes().await.len(), running.len());
+}

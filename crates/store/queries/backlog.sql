@@ -1,0 +1,6 @@
+SELECT (SELECT count(*) FROM ai_pending_actions WHERE status = 'pending') AS "pending_actions!",
+       (SELECT count(*) FROM ai_pending_actions WHERE lease_expires_at IS NOT NULL) AS "executing_actions!",
+       coalesce((
+           SELECT extract(epoch FROM clock_timestamp() - resolved_at)::float8 FROM ai_pending_actions
+           WHERE id = (SELECT action_id FROM ai_action_outbox WHERE published_at IS NULL ORDER BY id + 0 LIMIT 1)
+       ), 0) AS "outbox_lag_seconds!"

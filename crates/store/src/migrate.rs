@@ -1,0 +1,37 @@
+use countersign_receipts::sql_state;
+use sqlx::migrate::{MigrateError, Migrator};
+
+use crate::Store;
+
+fn migrator() -> Migrator {
+    let mut migrator = sqlx::migrate!();
+    // The database may also be an application's, with sqlx migrations of its own.
+    migrator.dangerous_set_table_name("ai_action_migrations");
+    // During an upgrade, or after a rollback, a newer version has been here.
+    migrator.set_ignore_missing(true);
+    migrator
+}
+
+impl Store {
+    /// Any number of processes may do this at once: sqlx holds an advisory lock.
+    pub async fn migrate(&self) -> Result<(), MigrateError> {
+        let mut connection = self.pool.acquire().await?.detach();
+        // The tables stay where they are. A role named countersign would otherwise get a second, empty set
+        // once the receipts' schema exists, since a role's namesake comes first in its search path.
+        let stay = "SELECT set_config('search_path', relnamespace::regnamespace::text, false)
+                    FROM pg_class WHERE oid = to_regclass('ai_action_migrations')";
+        sqlx::query(stay).execute(&mut connection).await?;
+        migrator().run(&mut connection).await
+    }
+
+    /// Whether every migration that this version knows has been applied.
+    pub async fn is_migrated(&self) -> sqlx::Result<bool> {
+        const UNDEFINED_TABLE: &str = "42P01";
+        let known: Vec<i64> = migrator().iter().map(|migration| migration.version).collect();
+        let query = sqlx::query_scalar("SELECT $1 <@ ARRAY(SELECT version FROM ai_action_migrations WHERE success)");
+        match query.bind(known).fetch_one(&self.pool).await {
+            Err(error) if sql_state(&error).as_deref() == Some(UNDEFINED_TABLE) => Ok(false),
+            other => other,
+        }
+    }
+}
