@@ -2,7 +2,7 @@ VENV := target/venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/tests/programs/node_modules/.bin:$(PATH)
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: demo test lint test-rust test-python test-browser build servers queries
+.PHONY: demo test bench release lint test-rust test-python test-browser build servers queries
 .NOTPARALLEL:
 
 demo: servers
@@ -29,6 +29,14 @@ test-python: build $(VENV) tests/programs/node_modules
 test-browser: build tests/browser/node_modules
 	scripts/require chromium
 	npm --prefix tests/browser test
+
+# PARTS may also name stored and memory, which take a quarter of an hour.
+PARTS := records expiry
+bench: release $(VENV)
+	target/release/examples/bench $(PARTS)
+
+release: servers
+	cargo build --locked --release --workspace --bin countersign --example bench
 
 # The tests start the binary and the examples, so those come first.
 build: servers

@@ -17,7 +17,7 @@ pub struct Admission {
     requests: Semaphore,
     waits: Semaphore,
     bytes_held: Arc<AtomicUsize>,
-    max_bytes_held: usize,
+    largest_request: usize,
 }
 
 /// One request's part of the bytes that are held, which it gives back when it is answered.
@@ -25,6 +25,29 @@ struct Share {
     of: Arc<AtomicUsize>,
     bytes: AtomicUsize,
     was_refused: AtomicBool,
+}
+
+impl Share {
+    /// Whether there is room for the share to be this large.
+    fn grow_to(&self, bytes: usize, room: usize) -> bool {
+        let more = bytes.saturating_sub(self.bytes.load(Ordering::Relaxed));
+        let fits = self
+            .of
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| Some(held + more).filter(|held| *held <= room))
+            .is_ok();
+        if fits {
+            self.bytes.fetch_add(more, Ordering::Relaxed);
+        } else {
+            self.was_refused.store(true, Ordering::Relaxed);
+        }
+        fits
+    }
+}
+
+/// A gRPC message begins with its length, and tonic sets that much aside at once.
+fn announced_length(first_chunk: &[u8]) -> Option<usize> {
+    let [0, length @ ..] = *first_chunk.first_chunk::<5>()? else { return None };
+    Some(u32::from_be_bytes(length) as usize)
 }
 
 impl Drop for Share {
@@ -42,13 +65,13 @@ pub fn overloaded(limit: &str) -> Error {
 }
 
 impl Admission {
-    /// `largest_request` is the most bytes that this process accepts in one.
+    /// `largest_request` is the most bytes that this process accepts in one. It holds twice that in all.
     pub fn new(limits: &Limits, largest_request: usize) -> Self {
         Self {
             requests: Semaphore::new(limits.concurrent_requests as usize),
             waits: Semaphore::new(limits.concurrent_waits as usize),
             bytes_held: Arc::default(),
-            max_bytes_held: largest_request.saturating_mul(2),
+            largest_request,
         }
     }
 
@@ -58,15 +81,14 @@ impl Admission {
             false => self.requests.try_acquire().map_err(|_| overloaded("limits.concurrent_requests"))?,
         };
         let share = Arc::new(Share { of: self.bytes_held.clone(), bytes: 0.into(), was_refused: false.into() });
-        let (charged, max_bytes_held) = (share.clone(), self.max_bytes_held);
+        let (charged, largest, mut received) = (share.clone(), self.largest_request, 0);
         let charge = move |chunk: Result<axum::body::Bytes, axum::Error>| {
-            let size = chunk.as_ref().map_or(0, |chunk| chunk.len());
-            charged.bytes.fetch_add(size, Ordering::Relaxed);
-            if charged.of.fetch_add(size, Ordering::Relaxed) + size > max_bytes_held {
-                charged.was_refused.store(true, Ordering::Relaxed);
-                return Err(axum::Error::new("too many bytes are held"));
-            }
-            chunk
+            let chunk = chunk?;
+            // One that is too large is refused for that, by name, before anything is set aside.
+            let announced = announced_length(&chunk).filter(|length| received == 0 && *length <= largest);
+            received += chunk.len();
+            let fits = charged.grow_to(announced.unwrap_or(received), largest.saturating_mul(2));
+            if fits { Ok(chunk) } else { Err(axum::Error::new("too many bytes are held")) }
         };
         let response = next.run(request.map(|body| Body::from_stream(body.into_data_stream().map(charge)))).await;
         if share.was_refused.load(Ordering::Relaxed) {

@@ -13,7 +13,7 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use tonic::codegen::http::HeaderMap;
 use tracing::{Level, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
-use tracing_subscriber::filter::{EnvFilter, FilterExt, LevelFilter, Targets};
+use tracing_subscriber::filter::{EnvFilter, FilterExt, LevelFilter, Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 pub const TRACEPARENT: &str = "traceparent";
@@ -77,7 +77,8 @@ pub fn init(service: &str) -> anyhow::Result<Telemetry> {
         .with_target("countersign", Level::TRACE)
         .with_target("rmcp", LevelFilter::OFF)
         .with_target("sqlx::postgres::notice", LevelFilter::OFF);
-    let events_only = tracing_subscriber::filter::filter_fn(|metadata| metadata.is_event());
+    // Without the hint, every `log_enabled!` of sqlx reaches the filters, and each can swallow the next line.
+    let events_only = filter_fn(|metadata| metadata.is_event()).with_max_level_hint(Level::TRACE);
     tracing_subscriber::registry()
         .with(traces.with_filter(Targets::new().with_target("countersign", Level::INFO)))
         .with(logs.with_filter(events_only.and(allowed).and(wanted)))
