@@ -25,25 +25,24 @@ pub use decide::Decided;
 pub use lease::{Finished, Lease, Renewal, Start};
 pub use outbox::{Backlog, OutboxEvent, Payload, ReplayFilter};
 pub use read::Viewer;
-use sqlx::{Connection, PgPool};
+use sqlx::{Connection, Executor, PgPool};
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::types::Json;
 pub use stage::{Background, Earlier, Staging, Superseded};
 use time::OffsetDateTime;
 
-/// A pool that connects on first use. It pings only a connection that has lain idle, where sqlx would ping each.
-pub fn lazy_pool(options: PgConnectOptions, acquire_timeout: Duration) -> PgPool {
+/// For a pool that pings only a connection that has lain idle, where sqlx would ping each before use.
+pub fn pool_options(acquire_timeout: Duration) -> PgPoolOptions {
     let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(acquire_timeout).test_before_acquire(false);
-    let pool = pool.before_acquire(|connection, pooled| {
+    pool.before_acquire(|connection, pooled| {
         Box::pin(async move {
             if pooled.idle_for > Duration::from_millis(100) {
                 connection.ping().await?;
             }
             Ok(true)
         })
-    });
-    pool.connect_lazy_with(options)
+    })
 }
 
 #[derive(Debug, Clone)]
@@ -54,7 +53,11 @@ pub struct Store {
 impl Store {
     /// Connects on first use.
     pub fn new(options: PgConnectOptions) -> Self {
-        Self { pool: lazy_pool(options, Duration::from_secs(5)) }
+        // Every query here has an index. A plan that was cached while the tables were small would scan them as they grow.
+        const PLANNING: &str = "SET enable_seqscan = off; SET jit = off";
+        let pool = pool_options(Duration::from_secs(5))
+            .after_connect(|connection, _| Box::pin(async { connection.execute(PLANNING).await.map(drop) }));
+        Self { pool: pool.connect_lazy_with(options) }
     }
 
     pub async fn now(&self) -> countersign_types::Result<OffsetDateTime> {

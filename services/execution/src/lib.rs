@@ -1,5 +1,8 @@
 //! Takes decisions and runs what was approved. It alone can write a target, so it also recovers lapsed leases.
 
+// A confirm's future nests down to an MCP handshake, which is too deep for the default in a release build.
+#![recursion_limit = "256"]
+
 mod cancel;
 mod claim;
 mod confirm;

@@ -1,9 +1,11 @@
 //! What the system catalogs say of a table.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
-use sqlx::PgConnection;
 use sqlx::postgres::types::Oid;
 use sqlx::types::Json;
+use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::column::Column;
 
@@ -15,6 +17,8 @@ pub struct Relation {
     /// Qualified and quoted.
     pub sql: String,
     kind: char,
+    /// The table and its partitions.
+    family: Vec<u32>,
     pub comment: Option<String>,
     pub is_readable: bool,
     pub is_insertable: bool,
@@ -91,22 +95,23 @@ pub async fn table_names(db: &mut PgConnection) -> sqlx::Result<Vec<String>> {
     .await
 }
 
-/// The catalog entries that a loaded table depends on.
-#[derive(Debug, Default)]
-pub struct Watched {
-    tables: Vec<Oid>,
-    enums: Vec<Oid>,
-}
+/// A query on the catalog entries that a loaded table depends on. It has no parameters, so it is planned only once.
+#[derive(Debug, PartialEq)]
+pub struct Watched(Arc<str>);
 
 impl Watched {
     pub fn new(relation: &Relation) -> Self {
         let linked =
             relation.references.iter().map(|key| key.to.oid).chain(relation.dependents.iter().map(|key| key.from.oid));
-        let enums = relation.columns.iter().filter(|column| column.labels.is_some()).map(|column| Oid(column.base_oid));
-        Self { tables: linked.chain([relation.oid]).map(Oid).collect(), enums: enums.collect() }
+        let enums = relation.columns.iter().filter(|column| column.labels.is_some()).map(|column| column.base_oid);
+        let tables: Vec<_> = linked.chain([relation.oid]).collect();
+        let lists =
+            [(":family", [&tables[..], &relation.family].concat()), (":tables", tables), (":enums", enums.collect())];
+        let fill = |sql: String, (name, oids): (&str, Vec<u32>)| sql.replace(name, &format!("ARRAY{oids:?}::oid[]"));
+        Self(lists.into_iter().fold(include_str!("signature.sql").into(), fill).into())
     }
 }
 
 pub async fn signature(db: &mut PgConnection, watched: &Watched) -> sqlx::Result<String> {
-    sqlx::query_scalar(include_str!("signature.sql")).bind(&watched.tables).bind(&watched.enums).fetch_one(db).await
+    sqlx::query_scalar(AssertSqlSafe(watched.0.clone())).fetch_one(db).await
 }

@@ -23,6 +23,7 @@ SELECT json_build_object(
     'name', c.relname,
     'sql', format('%I.%I', n.nspname, c.relname),
     'kind', c.relkind,
+    'family', ARRAY(SELECT oid::int8 FROM family ORDER BY 1),
     'comment', obj_description(c.oid, 'pg_class'),
     'is_readable', has_any_column_privilege(c.oid, 'SELECT'),
     'is_insertable', has_any_column_privilege(c.oid, 'INSERT'),

@@ -25,7 +25,7 @@ use countersign_domain::action::Expected;
 use countersign_domain::caller::Requester;
 use countersign_domain::config::{Config, Problem, Tool, ToolKind};
 use countersign_receipts as receipts;
-use countersign_store::{Approved, lazy_pool};
+use countersign_store::{Approved, pool_options};
 use countersign_types::{Code, Error, Failure, Preview, Receipt, Result};
 use serde_json::Value;
 use sqlx::postgres::PgConnectOptions;
@@ -88,7 +88,7 @@ impl Database {
 
         Self {
             name: name.into(),
-            pool: lazy_pool(options, timeout.min(Duration::from_secs(5))),
+            pool: pool_options(timeout.min(Duration::from_secs(5))).connect_lazy_with(options),
             privilege,
             timeout,
             begin_read: format!("BEGIN READ ONLY; {settings}; SAVEPOINT {}", input::START).into(),

@@ -48,6 +48,8 @@ impl Table {
         let watched = Watched::new(&catalog::relation(db, oid).await?);
         let signature = catalog::signature(db, &watched).await?;
         let relation = catalog::relation(db, oid).await?;
+        // A link or a partition that came in between is not watched, so the next use must load the table again.
+        let signature = if Watched::new(&relation) == watched { signature } else { String::new() };
 
         let roles = Roles::assign(spec, &relation, &mut checker);
         roles.check(spec.operation, &relation, privilege, &mut checker);
