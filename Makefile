@@ -1,8 +1,9 @@
 VENV := target/venv
+RELEASED := crates/e2e/fixtures/released
 export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/tests/programs/node_modules/.bin:$(PATH)
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: demo test bench release lint test-rust test-python test-browser build servers queries
+.PHONY: demo test lint test-rust test-python test-browser chaos bench dist check-packages fixtures queries build release servers
 .NOTPARALLEL:
 
 demo: servers
@@ -13,11 +14,14 @@ test: lint test-rust test-python test-browser
 lint: $(VENV) tests/browser/node_modules tests/programs/node_modules
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	@if command -v cargo-deny >/dev/null; then cargo deny --locked check licenses bans; else echo "skipped cargo-deny: it is not installed"; fi
 	buf lint
 	buf format --diff --exit-code
+	for contract in $(RELEASED)/*/contract.binpb; do buf breaking --against $$contract || exit; done
 	ruff format --check
 	ruff check
 	mypy --strict --cache-dir target/mypy sdk/python/src
+	mypy --strict --cache-dir target/mypy --exclude test_ tests/chaos crates/e2e/bench
 	npm --prefix tests/browser run lint
 
 test-rust: build
@@ -25,29 +29,47 @@ test-rust: build
 
 test-python: build $(VENV) tests/programs/node_modules
 	pytest tests/python
+	pytest tests/chaos
+	pytest tests/deploy
 
 test-browser: build tests/browser/node_modules
 	scripts/require chromium
 	npm --prefix tests/browser test
 
-# PARTS may also name stored and memory, which take a quarter of an hour.
+SEED := 1
+chaos: release $(VENV)
+	COUNTERSIGN_BIN=target/release/countersign python tests/chaos/run.py --actions 20000 --faults 200 --seed $(SEED)
+
+# PARTS may also name stored and memory, which add a quarter of an hour.
 PARTS := records expiry
 bench: release $(VENV)
 	target/release/examples/bench $(PARTS)
 
-release: servers
-	cargo build --locked --release --workspace --bin countersign --example bench
+dist: release
+	scripts/dist
+
+check-packages: servers
+	cargo package --locked --workspace
+	scripts/check-install
+
+# Once for each release.
+fixtures: build tests/programs/node_modules
+	cargo test --locked --workspace --test e2e -- --ignored record_this_release
+	buf build --exclude-source-info --output $(RELEASED)/$$(target/debug/countersign --version | cut -d ' ' -f 2)/contract.binpb
+
+# After a change to a query or a migration.
+queries: servers
+	scripts/describe-queries
 
 # The tests start the binary and the examples, so those come first.
 build: servers
 	cargo build --locked --workspace --all-targets
 
+release: servers
+	cargo build --locked --release --workspace --bin countersign --example bench
+
 servers:
 	@scripts/require postgresql nats-server
-
-# After a change to a query or a migration.
-queries: servers
-	scripts/describe-queries
 
 $(VENV): $(wildcard tests/*/requirements.txt) sdk/python/pyproject.toml
 	scripts/require python3-venv

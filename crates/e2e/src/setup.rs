@@ -23,6 +23,10 @@ impl Default for Setup {
 }
 
 impl Setup {
+    pub fn with_config(config: String) -> Self {
+        Self { config, ..Self::default() }
+    }
+
     /// Postgres as it comes, with fsync on.
     pub fn durable(self) -> Self {
         Self { durability: Durability::Durable, ..self }

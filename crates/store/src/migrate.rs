@@ -21,6 +21,7 @@ impl Store {
         let stay = "SELECT set_config('search_path', relnamespace::regnamespace::text, false)
                     FROM pg_class WHERE oid = to_regclass('ai_action_migrations')";
         sqlx::query(stay).execute(&mut connection).await?;
+        sqlx::query("RESET enable_seqscan").execute(&mut connection).await?;
         migrator().run(&mut connection).await
     }
 

@@ -27,9 +27,13 @@ async fn countersign(dir: &Path, arguments: &str) -> Output {
 
 impl Dev {
     async fn start(dir: &Path) -> Self {
+        Self::start_from(&built("countersign"), dir).await
+    }
+
+    async fn start_from(program: &Path, dir: &Path) -> Self {
         let endpoints_file = dir.join(".countersign/dev.json");
         _ = std::fs::remove_file(&endpoints_file);
-        let mut command = Process::command(built("countersign"));
+        let mut command = Process::command(program);
         command.current_dir(dir).args(["dev", "--port", "0"]);
         let mut process = Process::spawn(command, &dir.join("dev.log")).unwrap();
         process.ready("dev", || async { endpoints_file.exists() }).await.unwrap();
@@ -65,6 +69,22 @@ async fn dev_survives_a_kill_with_its_data_and_stops_what_it_started() {
     assert!(PgConnection::connect(second.url("databaseUrl")).await.is_err());
     assert!(async_nats::connect(second.url("natsUrl")).await.is_err());
     assert!(second.agent.list_tools().await.is_err() && !dir.path().join(".countersign/dev.json").exists());
+}
+
+#[tokio::test]
+async fn the_release_archive_runs_outside_the_checkout() {
+    let dir = scratch_dir();
+    let mut dist = Command::new(source("scripts/dist"));
+    let archive = printed(dist.arg(built("countersign")).arg(dir.path()).output().await.unwrap());
+    let mut tar = Command::new("tar");
+    printed(tar.current_dir(dir.path()).args(["--strip-components=1", "-xf", archive.trim()]).output().await.unwrap());
+    let completions = dir.path().join("share/bash-completion/completions/countersign");
+    assert!(std::fs::read_to_string(completions).unwrap().contains("--write-gate"));
+
+    let mut dev = Dev::start_from(&dir.path().join("bin/countersign"), dir.path()).await;
+    let staged = dev.agent.prepare(request("catalog.update_products", set_price(1, 20))).await.unwrap().pending_action;
+    assert_eq!(dev.person.confirm(staged.id).await.unwrap().pending_action.status, Status::Confirmed);
+    dev.process.stop().await;
 }
 
 #[tokio::test]

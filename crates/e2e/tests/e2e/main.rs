@@ -19,6 +19,7 @@ mod permissions;
 mod policy;
 mod rechecks;
 mod recovery;
+mod released;
 mod repeats;
 mod retention;
 mod runtime;

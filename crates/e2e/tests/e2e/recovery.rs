@@ -16,7 +16,7 @@ async fn approve_without_waiting(gate: &Cluster, id: Uuid) {
 }
 
 /// A statement that was sent commits even if its sender dies, so the test ends it as a crash one moment earlier would have.
-async fn end_blocked_statements(gate: &Cluster) {
+pub async fn end_blocked_statements(gate: &Cluster) {
     gate.stored("SELECT count(pg_terminate_backend(pid, 30000)) FROM pg_stat_activity WHERE wait_event_type = 'Lock'")
         .await;
 }
