@@ -1,0 +1,107 @@
+"""Runs the gate under load and faults, checks what it did, and exits 1 on a violation."""
+
+import argparse
+import asyncio
+import shutil
+import sys
+import time
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from checker import Violation, check
+from cluster import running_cluster, scratch_folder
+from driver import Driver
+from evidence import Evidence, gather_evidence
+from faults import Faults
+from load import run_load
+
+
+@dataclass(frozen=True)
+class Report:
+    evidence: Evidence
+    violations: list[Violation]
+    faults: Counter[str]
+    answers: Counter[str]
+    cuts: int
+    recoveries: int
+    retries: int
+    seconds: float
+
+    def __str__(self) -> str:
+        actions, events = self.evidence.actions.values(), self.evidence.events
+        lines = {
+            "actions": tally(Counter(action.status for action in actions)),
+            "failures": tally(Counter(action.error for action in actions if action.error)),
+            "rows written": len(self.evidence.writes),
+            "events": f"{len(set(events))}, and {len(events) - len(set(events))} copies",
+            "requests": tally(self.answers),
+            "faults": tally(self.faults),
+            "commits cut": self.cuts,
+            "recoveries": self.recoveries,
+            "writes retried": self.retries,
+            "violations": tally(Counter(violation.breach.value for violation in self.violations)),
+            "seconds": round(self.seconds),
+        }
+        summary = [f"{name:<15}{value}" for name, value in lines.items()]
+        return "\n".join([*map(str, self.violations[:50]), *summary])
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    parts = ", ".join(f"{name}: {count}" for name, count in sorted(counts.items()))
+    return f"{sum(counts.values())} ({parts})" if parts else "0"
+
+
+async def run(folder: Path, actions: int, fault_count: int, seed: int, rate: float) -> Report:
+    began = time.monotonic()
+    async with running_cluster(folder) as cluster:
+        driver, faults = Driver(cluster.api), Faults(cluster, seed)
+        schedule = asyncio.create_task(faults.run(fault_count, lambda: len(driver.journal) / actions))
+        # The load goes on until the last fault is over, so that each has something to hit.
+        load = run_load(cluster, driver, seed, rate, lambda: len(driver.journal) >= actions and schedule.done())
+        work = [schedule, asyncio.create_task(load)]
+        try:
+            await asyncio.gather(*work)
+        finally:
+            for task in work:
+                task.cancel()
+        evidence = await gather_evidence(cluster, driver)
+        (history,) = await cluster.store.query("""
+            SELECT count(*) FILTER (WHERE step = 'recovered') AS recoveries,
+                   count(*) FILTER (WHERE step = 'started' AND reason LIKE 'attempt %') AS retries
+            FROM ai_action_history""")
+        return Report(
+            evidence,
+            check(evidence),
+            faults.done,
+            cluster.api.answers,
+            cuts=cluster.store_proxy.cuts + cluster.target_proxy.cuts,
+            recoveries=history["recoveries"],
+            retries=history["retries"],
+            seconds=time.monotonic() - began,
+        )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--actions", type=int, default=20000, help="stage at least this many")
+    parser.add_argument("--faults", type=int, default=200, help="inflict this many")
+    parser.add_argument("--seed", type=int, default=1, help="picks the load and the faults")
+    parser.add_argument("--rate", type=float, default=60, help="actions a second")
+    options = parser.parse_args()
+    if options.actions < 1 or options.faults < 0 or options.rate <= 0:
+        parser.error("--actions and --rate must be above 0, and --faults at least 0")
+
+    folder = scratch_folder()
+    print(f"Seed {options.seed}. Logs and databases are in {folder}, and stay there if the run fails.", flush=True)
+    report = asyncio.run(run(folder, options.actions, options.faults, options.seed, options.rate))
+    print(report)
+    if report.violations:
+        return 1
+    shutil.rmtree(folder)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,35 @@
+import asyncio
+
+import pytest
+
+from checker import Breach
+from faults import DECK, KINDS
+from run import run
+from sabotage import CLAIM_GUARD, RECEIPT, VERSION_CHECK, without_and_with
+
+
+def test_the_promises_hold_under_every_kind_of_fault(folder):
+    report = asyncio.run(run(folder, actions=500, fault_count=len(DECK), seed=1, rate=30))
+    print(report)
+
+    assert report.violations == []
+    assert set(report.faults) == set(KINDS)
+    assert {action.status for action in report.evidence.actions.values()} >= {"confirmed", "cancelled", "expired"}
+    assert {write.operation for write in report.evidence.writes} == {"insert", "update", "delete"}
+    assert report.recoveries > 0
+    assert report.retries > 0
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "breaches"),
+    [
+        pytest.param(CLAIM_GUARD, {Breach.UNAPPROVED, Breach.ANSWER, Breach.EVENTS}, id="claim guard"),
+        pytest.param(RECEIPT, {Breach.TWICE, Breach.FAILED_BUT_WRITTEN}, id="receipt"),
+        pytest.param(VERSION_CHECK, {Breach.OVER_CHANGE}, id="version check"),
+    ],
+)
+def test_the_checker_notices_a_defence_that_was_taken_out(folder, sabotage, breaches):
+    intact, sabotaged = asyncio.run(without_and_with(sabotage, folder))
+
+    assert intact == []
+    assert {violation.breach for violation in sabotaged} == breaches
