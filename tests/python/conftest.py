@@ -6,8 +6,20 @@ import pytest
 
 from countersign import Client
 from dev_gate import running_gate
+from terminal import new_terminal
 
 HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def terminal():
+    with new_terminal() as terminal:
+        yield terminal
 
 
 @pytest.fixture(scope="module")

@@ -2,16 +2,23 @@
 
 import json
 import os
+import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import psycopg
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("COUNTERSIGN_BIN", ROOT / "target/debug/countersign")).resolve()
+PROGRAMS = ROOT / "tests/programs"
+# With the test programs on PATH, and without a developer's own settings for the gate.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("COUNTERSIGN_", "DATABASE_"))}
+ENVIRONMENT["PATH"] = f"{Path(sys.executable).parent}:{PROGRAMS}/node_modules/.bin:{os.environ['PATH']}"
 
 
 def wait_for(condition, seconds=60):
@@ -21,6 +28,12 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, f"{condition} didn't come true in {seconds} s"
         time.sleep(0.02)
     return answer
+
+
+def run_sql(url, statement, parameters=None):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else None
 
 
 class DevGate:
@@ -35,35 +48,54 @@ class DevGate:
         return subprocess.check_output(command + (["--agent", agent] if agent else []), text=True).strip()
 
     def sql(self, statement, parameters=None):
-        with psycopg.connect(self.database_url, autocommit=True) as connection:
-            cursor = connection.execute(statement, parameters)
-            return cursor.fetchall() if cursor.description else None
+        return run_sql(self.database_url, statement, parameters)
+
+    def new_database(self, sql=None):
+        """The URL of another database on this gate's Postgres."""
+        name = f"test_{uuid4().hex}"
+        self.sql(f"CREATE DATABASE {name}")
+        url = f"{self.database_url.rpartition('/')[0]}/{name}"
+        if sql:
+            run_sql(url, sql)
+        return url
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def gate_folder():
+    assert BINARY.exists(), f"{BINARY} is missing: run `cargo build`, or set COUNTERSIGN_BIN"
+    with tempfile.TemporaryDirectory(prefix="countersign-") as name:
+        folder = Path(name).resolve()
+        # Under root, Postgres runs as another user, who must be able to get in.
+        folder.chmod(0o755)
+        yield folder
+
+
+@contextmanager
+def running_dev(command, folder, env):
+    """Runs a `countersign dev` command in `folder`."""
+    state_dir, log_file = folder / ".countersign", folder / "dev.log"
+    with log_file.open("w") as log:
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+    try:
+        wait_for(lambda: (state_dir / "dev.json").exists() or process.poll() is not None, seconds=120)
+        assert process.poll() is None, log_file.read_text()
+        yield DevGate(state_dir)
+    finally:
+        process.terminate()
+        process.wait(60)
 
 
 @contextmanager
 def running_gate(config, *, sql=None, env=None):
     """A gate with this TOML text, and with `sql` run in its own database."""
-    assert BINARY.exists(), f"{BINARY} is missing: run `cargo build`, or set COUNTERSIGN_BIN"
-    with tempfile.TemporaryDirectory(prefix="countersign-") as name:
-        folder = Path(name)
-        # Under root, Postgres runs as another user, who must be able to get in.
-        folder.chmod(0o755)
-        config_file, state_dir, log_file = folder / "countersign.toml", folder / "state", folder / "dev.log"
-        config_file.write_text(config)
-        with log_file.open("w") as log:
-            process = subprocess.Popen(
-                [BINARY, "dev", "--config", config_file, "--dir", state_dir, "--port", "0"],
-                env=os.environ | (env or {}),
-                stdout=log,
-                stderr=log,
-            )
-        try:
-            wait_for(lambda: (state_dir / "dev.json").exists() or process.poll() is not None, seconds=120)
-            assert process.poll() is None, log_file.read_text()
-            gate = DevGate(state_dir)
+    with gate_folder() as folder:
+        (folder / "countersign.toml").write_text(config)
+        with running_dev([BINARY, "dev", "--port", "0"], folder, ENVIRONMENT | (env or {})) as gate:
             if sql:
                 gate.sql(sql)
             yield gate
-        finally:
-            process.terminate()
-            process.wait(60)
