@@ -32,6 +32,9 @@ async fn main() -> anyhow::Result<()> {
         .write_tool("workspace.add_field", fields::AddField)
         .write_tool("workspace.drop_field", fields::DropField)
         .write_tool("workspace.add_row", rows::AddRow);
+    if let Ok(secret) = env::var("WORKSPACE_READ_SECRET") {
+        module = module.read_secret(secret);
+    }
     if env::args().any(|argument| argument == "--without-receipts") {
         module = module.without_receipts();
     }

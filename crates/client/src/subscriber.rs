@@ -84,7 +84,9 @@ impl Delivery {
     }
 
     /// Commits your work together with the note that the event was handled.
-    pub async fn commit(self) -> Result<(), SubscriberError> {
+    pub async fn commit(mut self) -> Result<(), SubscriberError> {
+        // After a failed statement, Postgres takes COMMIT for ROLLBACK without an error. This one does fail.
+        sqlx::query("SELECT 1").execute(&mut *self.transaction).await?;
         self.transaction.commit().await?;
         self.message.ack().await.map_err(nats)
     }

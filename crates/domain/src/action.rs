@@ -57,6 +57,11 @@ pub struct Staged {
 }
 
 impl Staged {
+    /// Says which call an error is about, if there can be several.
+    pub fn blame(&self, error: Error) -> Error {
+        blame_call(self.call_id.as_deref().filter(|_| self.batch_id.is_some()), error)
+    }
+
     pub fn is_in_plan(&self) -> bool {
         self.batch_id.is_some() && self.write_gate == WriteGate::PlanReviewed
     }
@@ -66,6 +71,10 @@ impl Staged {
     pub fn versions(&self) -> impl Iterator<Item = RecordVersion> {
         versions_of(&self.records).filter(|record| record.version.is_some())
     }
+}
+
+pub fn blame_call(call_id: Option<&str>, error: Error) -> Error {
+    call_id.into_iter().fold(error, |error, call_id| error.context(format_args!("call {call_id:.100}")))
 }
 
 pub fn versions_of(records: &[RecordChange]) -> impl Iterator<Item = RecordVersion> {
@@ -158,8 +167,20 @@ impl StoredAction {
         self.execution_result.as_ref()?.error.as_ref()
     }
 
-    pub fn as_repeat(&self) -> Repeat {
-        Repeat { status: self.status, error_code: self.failure().map(|error| error.code.clone()) }
+    /// The earlier action that a repeat of this one should mention, and how that ended.
+    pub fn warning_for_repeat(&self) -> Option<(Uuid, Repeat)> {
+        let inherited = self.staged.repeat_of.zip(self.staged.repeat.clone());
+        let own = Repeat { status: self.status, error_code: self.failure().map(|error| error.code.clone()) };
+        match self.status {
+            Status::Pending | Status::Executing => inherited,
+            // This one never ran, so it settles nothing about one that may have.
+            Status::Cancelled | Status::Expired
+                if inherited.as_ref().is_some_and(|(_, repeat)| is_in_doubt(repeat)) =>
+            {
+                inherited
+            }
+            _ => Some((self.id(), own)),
+        }
     }
 
     pub fn invalid_status(&self) -> Error {
@@ -170,11 +191,21 @@ impl StoredAction {
     }
 }
 
+pub fn is_in_doubt(repeat: &Repeat) -> bool {
+    repeat.error_code.as_ref().is_some_and(|code| code.parse() == Ok(Code::OutcomeUnknown))
+}
+
 /// The id of what a person decides at once.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ProposalId {
     Action(Uuid),
     Batch(Uuid),
+}
+
+impl ProposalId {
+    pub fn of(action_id: Uuid, batch_id: Option<Uuid>) -> Self {
+        batch_id.map_or(Self::Action(action_id), Self::Batch)
+    }
 }
 
 /// What a person decides at once: one action, or all the calls of a batch in order.
@@ -213,8 +244,7 @@ impl Proposal {
     }
 
     pub fn id(&self) -> ProposalId {
-        let first = &self.first().staged;
-        first.batch_id.map_or(ProposalId::Action(first.id), ProposalId::Batch)
+        ProposalId::of(self.first().id(), self.first().staged.batch_id)
     }
 
     pub fn requester(&self) -> &Requester {

@@ -2,16 +2,24 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
+use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
 use axum::response::Response;
 use countersign_domain::config::Limits;
 use countersign_types::{Code, Error, Result};
-use futures::StreamExt;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use opentelemetry::metrics::Counter;
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+
+/// A body is read before its token is checked, so one that stalls must not keep its place for long.
+const BODY_TIME: Duration = Duration::from_secs(30);
+/// Requests up to this size need no share of the bytes, so large ones can't crowd out decisions.
+const SMALL: usize = 64 << 10;
 
 pub struct Admission {
     requests: Semaphore,
@@ -31,6 +39,9 @@ impl Share {
     /// Whether there is room for the share to be this large.
     fn grow_to(&self, bytes: usize, room: usize) -> bool {
         let more = bytes.saturating_sub(self.bytes.load(Ordering::Relaxed));
+        if bytes <= SMALL {
+            return true;
+        }
         let fits = self
             .of
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| Some(held + more).filter(|held| *held <= room))
@@ -54,6 +65,14 @@ impl Drop for Share {
     fn drop(&mut self) {
         self.of.fetch_sub(*self.bytes.get_mut(), Ordering::Relaxed);
     }
+}
+
+fn in_time(body: Body) -> impl Stream<Item = Result<axum::body::Bytes, axum::Error>> {
+    let deadline = Instant::now() + BODY_TIME;
+    stream::try_unfold(body.into_data_stream(), move |mut chunks| async move {
+        let chunk = timeout_at(deadline, chunks.try_next()).await.map_err(axum::Error::new)??;
+        Ok(chunk.map(|chunk| (chunk, chunks)))
+    })
 }
 
 /// The error for a request that is turned away, which it also counts.
@@ -82,15 +101,17 @@ impl Admission {
         };
         let share = Arc::new(Share { of: self.bytes_held.clone(), bytes: 0.into(), was_refused: false.into() });
         let (charged, largest, mut received) = (share.clone(), self.largest_request, 0);
+        let is_grpc =
+            request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
         let charge = move |chunk: Result<axum::body::Bytes, axum::Error>| {
             let chunk = chunk?;
             // One that is too large is refused for that, by name, before anything is set aside.
-            let announced = announced_length(&chunk).filter(|length| received == 0 && *length <= largest);
+            let announced = announced_length(&chunk).filter(|length| is_grpc && received == 0 && *length <= largest);
             received += chunk.len();
             let fits = charged.grow_to(announced.unwrap_or(received), largest.saturating_mul(2));
             if fits { Ok(chunk) } else { Err(axum::Error::new("too many bytes are held")) }
         };
-        let response = next.run(request.map(|body| Body::from_stream(body.into_data_stream().map(charge)))).await;
+        let response = next.run(request.map(|body| Body::from_stream(in_time(body).map(charge)))).await;
         if share.was_refused.load(Ordering::Relaxed) {
             return Err(overloaded("too many large requests at once"));
         }

@@ -80,7 +80,13 @@ impl Jwks {
         if let Some(keys) = self.cached(key_id, MAX_AGE).filter(|keys| !keys.is_empty()) {
             return Ok(keys);
         }
-        let mut last_attempt = self.last_attempt.lock().await;
+        let stale = self.cached(key_id, Duration::MAX).filter(|keys| !keys.is_empty());
+        let mut last_attempt = match (self.last_attempt.try_lock(), stale) {
+            (Ok(free), _) => free,
+            // Another request is fetching, and an issuer that hangs should delay only that one.
+            (Err(_), Some(keys)) => return Ok(keys),
+            (Err(_), None) => self.last_attempt.lock().await,
+        };
         if last_attempt.is_none_or(|at| at.elapsed() >= MIN_INTERVAL) {
             match self.fetch().await {
                 Ok(keys) => *self.known.write().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), keys)),

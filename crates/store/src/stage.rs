@@ -66,10 +66,6 @@ impl<'a> NewRow<'a> {
     }
 }
 
-fn proposal_id(id: Uuid, batch_id: Option<Uuid>) -> ProposalId {
-    batch_id.map_or(ProposalId::Action(id), ProposalId::Batch)
-}
-
 fn lost_a_race(error: &sqlx::Error) -> bool {
     error.as_database_error().is_some_and(|error| error.is_unique_violation())
 }
@@ -101,7 +97,7 @@ impl Store {
         let query = sqlx::query_file!("queries/find_by_calls.sql", call_keys).map(|row| Earlier {
             call_key: row.call_key,
             idempotency_key: row.idempotency_key,
-            proposal_id: proposal_id(row.id, row.batch_id),
+            proposal_id: ProposalId::of(row.id, row.batch_id),
         });
         query.fetch_all(&self.pool).await.map_err(failed)
     }
@@ -110,7 +106,7 @@ impl Store {
     pub async fn find_latest(&self, tenant_id: &str, idempotency_key: &str) -> Result<Option<Proposal>> {
         let query = sqlx::query_file!("queries/find_latest.sql", idempotency_key);
         match query.fetch_optional(&self.pool).await.map_err(failed)? {
-            Some(row) => self.load(tenant_id, proposal_id(row.id, row.batch_id)).await.map(Some),
+            Some(row) => self.load(tenant_id, ProposalId::of(row.id, row.batch_id)).await.map(Some),
             None => Ok(None),
         }
     }

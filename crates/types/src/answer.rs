@@ -39,6 +39,7 @@ pub struct PreparedBatch {
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     /// False when the action failed or expired, or was cancelled other than by this request.
+    /// It is true while the action is under way: only the status `confirmed` means written.
     pub ok: bool,
     pub pending_action: Action,
     /// Repeats the action's `executionResult`.

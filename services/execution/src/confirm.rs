@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use countersign_domain::action::{Proposal, ProposalId, StoredAction, expired};
+use countersign_domain::action::{Proposal, ProposalId, expired};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Person;
 use countersign_domain::policy::Access;
 use countersign_domain::verdict::{Selection, Verdict};
 use countersign_service::overloaded;
 use countersign_service::telemetry::{link_to, traceparent};
-use countersign_types::{Code, Error, MutationPolicy, Result, Status, Step};
+use countersign_types::{Code, MutationPolicy, Result, Status, Step};
 use tokio::time::{Instant, timeout_at};
 
 use crate::runner::Run;
@@ -110,7 +110,7 @@ impl Execution {
             let permitted =
                 access.write(&staged.tool_name, staged.write_gate, overrides).map_err(|error| match error.code {
                     Code::NotAWrite => Code::SchemaDrift.error("the tool is no longer declared as a write"),
-                    _ => blame(action, error),
+                    _ => staged.blame(error),
                 })?;
             if (permitted.approved_by_name || staged.approved_by_name) && !selection.names(action) {
                 unnamed.extend(staged.call_id.as_deref());
@@ -129,15 +129,8 @@ impl Execution {
                 metrics::stale_records(stale.len(), "recheck");
                 call.rechecked(action, stale, tool.contract.described.keeps_receipts)
             };
-            rechecked.await.map_err(|error| blame(action, error))?;
+            rechecked.await.map_err(|error| action.staged.blame(error))?;
         }
         Ok(())
-    }
-}
-
-fn blame(action: &StoredAction, error: Error) -> Error {
-    match (&action.staged.batch_id, &action.staged.call_id) {
-        (Some(_), Some(call_id)) => error.context(format_args!("call {call_id:.100}")),
-        _ => error,
     }
 }

@@ -5,7 +5,8 @@ use countersign_types::Result;
 use crate::{Execution, metrics};
 
 const INTERVAL: Duration = Duration::from_millis(250);
-/// No more is taken on while this many tasks run, so a backlog is worked off in steps and shared with other replicas.
+/// Past this many tasks, leases are taken over one at a time: a backlog is then shared with other replicas, and yet
+/// runs that wait for a dead provider can't stop the recovery of other tools.
 const MAX_TASKS: usize = 512;
 
 impl Execution {
@@ -15,7 +16,7 @@ impl Execution {
 
     /// Takes over the actions whose lease has lapsed.
     async fn recover(&self) -> Result<()> {
-        let room = MAX_TASKS.saturating_sub(self.gate.tasks.len()).min(64);
+        let room = MAX_TASKS.saturating_sub(self.gate.tasks.len()).clamp(1, 64);
         let leases = self.gate.store.take_lapsed(room as u32, &self.gate.config.timing).await?;
         metrics::recoveries(leases.len());
         for lease in leases {

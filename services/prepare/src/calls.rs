@@ -1,5 +1,6 @@
 //! A submission's calls: permitted, validated and keyed.
 
+use countersign_domain::action::blame_call;
 use countersign_domain::keys::{self, KeyedCall};
 use countersign_domain::policy::Access;
 use countersign_domain::{bindings, intake};
@@ -50,10 +51,7 @@ pub struct Checked<'a> {
 impl Submission {
     /// Says which call an error is about, if there can be several.
     pub fn blame(&self, call: &SentCall, error: Error) -> Error {
-        match &call.call_id {
-            Some(call_id) if self.is_batch => error.context(format_args!("call {call_id:.100}")),
-            _ => error,
-        }
+        blame_call(call.call_id.as_deref().filter(|_| self.is_batch), error)
     }
 }
 
@@ -123,7 +121,11 @@ impl Prepare {
             sent.preview.as_ref().map(|preview| intake::runtime_preview(preview, limits)).transpose()?;
 
         let earlier: Vec<_> = submission.calls[..position].iter().filter_map(|call| call.call_id.as_deref()).collect();
-        bindings::reserve(&mut input, &sent.bindings, &earlier)?;
+        if !sent.bindings.is_empty() {
+            bindings::reserve(&mut input, &sent.bindings, &earlier)?;
+            // A binding can add a key, which must pass the same checks as those that were sent.
+            input = intake::input(&input.into(), limits)?;
+        }
         let bound_pointers = bindings::pointers(&sent.bindings);
 
         let tool = self.providers.open(permitted.tool).await?;

@@ -1,6 +1,6 @@
 //! Recognises a call that was made before.
 
-use countersign_domain::action::{Expected, Proposal, ProposalId, StoredAction};
+use countersign_domain::action::{Proposal, ProposalId, StoredAction};
 use countersign_types::{Code, Result, Status};
 
 use crate::Prepare;
@@ -80,7 +80,7 @@ impl Prepare {
                 left.is_empty() && action.failure().is_some_and(|failure| !failure.is(Code::OutcomeUnknown));
             if call.tool.contract.fingerprint != action.staged.target_fingerprint
                 || failed_plainly
-                || runtime_sees_change(call, &left)
+                || runtime_sees_change(call, action)
                 || !call.tool.changed_since(&checked.submission.requester, &left).await?.is_empty()
                 || (checked.submission.lineage.is_none() && needs_more_records(checked, call, action).await)
             {
@@ -114,9 +114,13 @@ async fn needs_more_records(checked: &Checked<'_>, call: &Call<'_>, action: &Sto
     })
 }
 
-fn runtime_sees_change(call: &Call<'_>, left: &[Expected<'_>]) -> bool {
+/// A runtime doesn't report the versions that it wrote, so only those that it showed can be compared.
+fn runtime_sees_change(call: &Call<'_>, action: &StoredAction) -> bool {
     let mut sent = call.runtime_preview.iter().flat_map(|preview| &preview.records);
     sent.any(|record| {
-        left.iter().any(|left| left.record_id == record.record_id && left.version != record.record_version.as_deref())
+        action
+            .staged
+            .versions()
+            .any(|shown| shown.record_id == record.record_id && shown.version != record.record_version)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use countersign_domain::action::{Proposal, Staged};
+use countersign_domain::action::{Proposal, Staged, is_in_doubt};
 use countersign_domain::revision::input_changes;
 use countersign_domain::view;
 
@@ -133,12 +133,10 @@ impl Prepare {
                 let earlier = previous.and_then(|previous| {
                     previous.actions().iter().find(|action| action.staged.batch_position == position)
                 });
-                let (repeat_of, repeat) = match earlier {
-                    Some(ended) if ended.status.has_ended() => (Some(ended.id()), Some(ended.as_repeat())),
-                    // A fresh diff must not drop the warning that the superseded card had.
-                    Some(pending) => (pending.staged.repeat_of, pending.staged.repeat.clone()),
-                    None => (None, None),
-                };
+                // An original that may have written is worth a warning even if its input was changed, or it was a batch's call.
+                let original = submission.lineage.as_ref().and_then(|lineage| lineage.original.warning_for_repeat());
+                let in_doubt = original.filter(|(_, repeat)| is_in_doubt(repeat));
+                let (repeat_of, repeat) = in_doubt.or_else(|| earlier?.warning_for_repeat()).unzip();
                 let described = &call.tool.contract.described;
                 Staged {
                     id: Uuid::now_v7(),

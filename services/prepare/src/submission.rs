@@ -78,6 +78,12 @@ impl Submission {
                 return Err(Code::LimitExceeded
                     .error(format_args!("the batch has {count} calls, and limits.batch_calls is {limit}")));
             }
+            _ if calls.iter().map(|call| call.bindings.len()).sum::<usize>() > limits.records => {
+                let limit = limits.records;
+                return Err(
+                    Code::LimitExceeded.error(format_args!("the plan has more bindings than limits.records, {limit}"))
+                );
+            }
             WriteGate::PlanReviewed if title.is_none() => return invalid("a plan needs a title"),
             WriteGate::PerWrite if calls.iter().any(|call| !call.bindings.is_empty()) => {
                 return invalid("only a plan may have bindings, since a batch's calls can be approved one by one");

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::println;
 use anyhow::Result;
+use countersign_domain::config::Provider;
 use countersign_service::stop_signal;
 pub use stack::Stack;
 pub use state_dir::{Identity, Remembered, StateDir};
@@ -51,7 +52,10 @@ pub async fn run(args: Args) -> Result<()> {
 
 fn greet(stack: &Stack, dir: &Path) -> Result<()> {
     let config = &stack.loaded.config;
-    let remembered = stack.dir.remembered()?.tenant;
+    let Remembered { tenant: of_init, variables } = stack.dir.remembered()?;
+    let is_from_init =
+        |provider: &Provider| matches!(provider, Provider::Postgres { url_env, .. } if variables.contains_key(url_env));
+    let remembered = of_init.filter(|_| config.providers.values().any(is_from_init));
     let declared = config.tools.values().find_map(|tool| tool.tenant.as_deref());
     let tenant = declared.or(remembered.as_deref()).unwrap_or("acme");
     let agent = config.agents.keys().next().map_or("AGENT", String::as_str);
@@ -60,12 +64,15 @@ fn greet(stack: &Stack, dir: &Path) -> Result<()> {
     println!("{BOLD}Countersign is ready{BOLD:#} at {} (gRPC and HTTP). Ctrl-C stops it.", stack.endpoints.http_url);
     println!("\n  The inbox, as user \"you\" of tenant {tenant:?} {DIM}(the link works once){DIM:#}:\n    {link}");
     println!("\n  To act as an agent, in another terminal:");
-    println!("    . {dir}/env.sh");
+    println!("    export COUNTERSIGN_URL={}", stack.endpoints.grpc_url);
     println!(
         "    export COUNTERSIGN_TOKEN=$(countersign token agent --dir {dir} --tenant {} --user you --agent {agent} --features '*')",
         shell_word(tenant)
     );
     println!("    countersign tools list");
-    println!("\n  {DIM}Addresses are in {dir}/dev.json, and logs in {dir}/*.log.{DIM:#}");
+    println!("\n  {DIM}Addresses are in {dir}/dev.json, and logs in {dir}/*.log.");
+    println!(
+        "  For migrate, sweep and events, source {dir}/env.sh. It holds credentials that no agent should have.{DIM:#}"
+    );
     Ok(())
 }

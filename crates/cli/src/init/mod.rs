@@ -117,7 +117,11 @@ impl Args {
 
     fn print_next_steps(&self, dir: &StateDir, tenant: &str) -> Result<()> {
         let flags = [
-            ("--config", self.config.display().to_string(), DEFAULT_CONFIG.into()),
+            (
+                "--config",
+                self.config.display().to_string(),
+                variable("COUNTERSIGN_CONFIG").unwrap_or(DEFAULT_CONFIG.into()),
+            ),
             ("--dir", self.dir.display().to_string(), DEFAULT_DIR.into()),
             ("--port", self.port.to_string(), GATEWAY_PORT.to_string()),
         ];

@@ -12,7 +12,7 @@ use super::{Args, DEFAULT_TENANT};
 
 /// Best first.
 const LABELS: [&str; 9] =
-    ["name", "title", "displayname", "fullname", "label", "subject", "username", "email", "lastname"];
+    ["name", "displayname", "fullname", "username", "email", "lastname", "title", "subject", "label"];
 const MAX_RECORDS: i64 = 100;
 
 /// `TenantId` and `tenant_id` are one name.

@@ -1,7 +1,10 @@
+use std::path::PathBuf;
+
 use anstream::println;
 use anyhow::{Result, ensure};
 use countersign_providers::Privilege;
 
+use crate::dev::{DEFAULT_DIR, StateDir};
 use crate::render;
 use crate::settings::{ConfigArg, Loaded, variable};
 
@@ -12,6 +15,9 @@ pub struct Args {
     /// Check the file alone, with no database, module or secret
     #[arg(long)]
     offline: bool,
+    /// The folder in which `init` left the addresses that it was given
+    #[arg(long, default_value = DEFAULT_DIR)]
+    dir: PathBuf,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -24,6 +30,8 @@ pub async fn run(args: Args) -> Result<()> {
         if !config.issuers.is_empty() {
             crate::serve::authenticator(&loaded, None)?;
         }
+        let remembered = StateDir::at(&args.dir).remembered()?.variables;
+        let variable = |name: &str| variable(name).or_else(|| remembered.get(name).cloned());
         let mut problems = loaded.providers(Privilege::Read, variable)?.check().await;
         // The writing credentials are checked too, where this environment has them.
         if let Some(writers) = loaded.providers(Privilege::Write, variable).ok().filter(|_| problems.is_empty()) {

@@ -1,5 +1,8 @@
+use std::sync::Arc;
+
 use anstream::println;
 use anyhow::{Context, Result};
+use countersign_domain::config::Provider;
 use countersign_providers::Privilege;
 
 use crate::settings::{ConfigArg, Loaded, StoreArg, variable};
@@ -13,7 +16,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let providers = Loaded::read(&args.config.config)?.providers(Privilege::Write, variable)?;
+    let mut loaded = Loaded::read(&args.config.config)?;
+    // Only databases have receipts to install, so this needs no other provider's secrets.
+    if let Some(config) = Arc::get_mut(&mut loaded.config) {
+        config.providers.retain(|_, provider| matches!(provider, Provider::Postgres { .. }));
+    }
+    let providers = loaded.providers(Privilege::Write, variable)?;
     args.store.reachable().await?.migrate().await.context("can't migrate the gate's database")?;
     providers.install_receipts().await.context("can't create a receipts table")?;
     println!("The gate's tables and the targets' receipts tables are up to date.");

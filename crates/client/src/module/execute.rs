@@ -36,7 +36,9 @@ impl Module {
             Err(ToolError::Database(error)) if self.keeps_receipts && receipts::is_transient(&error) => {
                 return Err(error);
             }
-            Err(ToolError::Database(error)) => Receipt::failed(Code::ProviderError.error(error)),
+            Err(ToolError::Database(error)) if self.keeps_receipts => Receipt::failed(Code::ProviderError.error(error)),
+            // The rollback doesn't undo what the tool did outside the transaction.
+            Err(ToolError::Database(error)) => Receipt::failed(Code::OutcomeUnknown.error(error)),
         };
         if receipt.error.is_some() {
             savepoint.rollback().await?
@@ -75,6 +77,16 @@ async fn write_fresh(
     let mut receipt = tool.execute(db, &call, input_json).await?;
     // A deferred constraint would otherwise fail the commit, which looks like doubt.
     sqlx::raw_sql("SET CONSTRAINTS ALL IMMEDIATE").execute(db).await?;
+    // The gate reads failed records with none written as a failure, so the receipt must say what the commit does.
+    if receipt.error.is_none() && receipt.written.is_empty() && !(stale.is_empty() && receipt.failed_records.is_empty())
+    {
+        let has_failed = |id: &String| receipt.failed_records.iter().any(|failed| failed.record_id == *id);
+        let written = call.record_ids.into_iter().filter(|id| !has_failed(id));
+        receipt.written = written.map(|record_id| RecordVersion { record_id, version: None }).collect();
+        if receipt.written.is_empty() {
+            receipt = Receipt::all_failed(receipt.failed_records);
+        }
+    }
     receipt.failed_records.extend(stale);
     Ok(receipt)
 }

@@ -2,7 +2,7 @@
 
 use countersign_e2e::*;
 use countersign_proto::{from_status, lazy_channel, v1};
-use countersign_types::{BatchRequest, Code, JsonText, PrepareRequest, WriteGate};
+use countersign_types::{BatchCall, BatchRequest, Code, JsonText, PrepareRequest, WriteGate};
 use serde_json::{Value, json};
 
 fn details(json: &str) -> PrepareRequest {
@@ -76,6 +76,12 @@ async fn each_kind_of_bad_input_is_refused_with_its_code_and_its_field() {
     }
     let calls = (1..=101).map(|n| call(&n.to_string(), n)).collect();
     refused(agent.prepare_batch(BatchRequest::new("chat", calls, WriteGate::PerWrite)).await, Code::LimitExceeded);
+    let plan = |second| BatchRequest::new("chat", vec![call("a", 1), second], WriteGate::PlanReviewed).title("plan");
+    let payment = || BatchCall::new("b", "pay", json!({}));
+    let unreadable = payment().bind("/$serde_json::private::RawValue", "a", "/recordId");
+    refused(agent.prepare_batch(plan(unreadable)).await, Code::InvalidInput);
+    let overbound = (0..1001).fold(payment(), |call, n| call.bind(&format!("/{n}"), "a", "/recordId"));
+    refused(agent.prepare_batch(plan(overbound)).await, Code::LimitExceeded);
     refused(agent.read("update", set_price(1, 20)).await, Code::ApprovalRequired);
 
     let rows = "SELECT (SELECT count(*) FROM ai_pending_actions) + (SELECT count(*) FROM ai_action_history) + (SELECT count(*) FROM ai_action_calls)";
@@ -199,5 +205,7 @@ async fn a_decision_that_is_missing_zero_or_carries_input_writes_nothing() {
             assert_eq!(gate.api(&Who::requester(), &route, body).await.0, 400, "{body}");
         }
     }
+    let misplaced = format!("POST /api/ai/actions/{action_id}/confirm?recordIds=1");
+    assert_eq!(gate.api(&Who::requester(), &misplaced, "").await.0, 400);
     assert_eq!((gate.action_count().await, gate.writes().await), (2, vec![]));
 }

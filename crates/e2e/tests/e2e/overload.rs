@@ -7,6 +7,8 @@ use countersign_e2e::*;
 use countersign_types::{BatchRequest, Code, JsonText, Report, Status, WriteGate};
 use futures::future::join_all;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 const MIB: usize = 1 << 20;
 
@@ -76,6 +78,24 @@ async fn a_burst_of_large_requests_is_shed_and_not_held() {
     }
     assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
     assert_eq!(gate.run("update", set_price(1, 20)).await.status, Status::Confirmed);
+}
+
+#[tokio::test]
+async fn uploads_that_stall_leave_room_for_ordinary_requests() {
+    let gate = Cluster::start().await;
+    let mut stalled = Vec::new();
+    for _ in 0..3 {
+        let mut socket = TcpStream::connect(gate.gateway.url.trim_start_matches("http://")).await.unwrap();
+        let head = "POST /api/ai/actions HTTP/1.1\r\nhost: gate\r\nauthorization: Bearer x\r\n\
+            content-type: application/grpc\r\ncontent-length: 100\r\n\r\n\0\x02\0\0\0";
+        socket.write_all(head.as_bytes()).await.unwrap();
+        stalled.push(socket);
+    }
+    // Two fill the room, so the answer to the third shows that they are in.
+    let answers = stalled.iter_mut().map(|socket| Box::pin(socket.read_u8()));
+    futures::future::select_all(answers).await.0.unwrap();
+    let body = json!({"toolName": "update", "input": set_price(1, 20), "writeGate": "per-write"});
+    assert_eq!(gate.api(&Who::agent(), "POST /api/ai/actions", body).await.0, 201);
 }
 
 #[tokio::test]

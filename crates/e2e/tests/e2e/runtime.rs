@@ -102,6 +102,29 @@ async fn a_claim_with_other_versions_than_were_shown_fails_as_stale() {
 }
 
 #[tokio::test]
+async fn the_warning_of_a_write_in_doubt_survives_a_revision_and_a_cancelled_repeat() {
+    let gate = Cluster::start().await;
+    let (agent, person) = (gate.agent(), gate.person());
+    let batch =
+        BatchRequest::new("chat", vec![BatchCall::new("pay", "pay", json!({"amount": 5}))], WriteGate::PerWrite);
+    let batch = agent.prepare_batch(batch).await.unwrap().batch;
+    let in_doubt = batch.actions[0].id;
+    let time_out = async |_, _| Err(Code::OutcomeUnknown.failure("the bank did not answer"));
+    tokio::try_join!(agent.run_when_approved(in_doubt, |_| vec![], time_out), person.confirm_batch(batch.id, &["pay"]))
+        .unwrap();
+
+    let revised = person.revise(in_doubt, json!({"amount": 5})).await.unwrap().pending_action;
+    person.cancel(revised.id, None).await.unwrap();
+    let again = agent.prepare(request("pay", json!({"amount": 5})).call("chat", "again")).await.unwrap().pending_action;
+    for action in [revised, again] {
+        assert_eq!(
+            (action.repeat_of, action.repeat.unwrap().error_code),
+            (Some(in_doubt), Some("outcome_unknown".into()))
+        );
+    }
+}
+
+#[tokio::test]
 async fn two_runtimes_run_a_batchs_call_once_in_its_turn_and_renew_meanwhile() {
     let gate = Setup::default().short_lease().start().await;
     let (agent, person, runs) = (gate.agent(), gate.person(), AtomicUsize::new(0));

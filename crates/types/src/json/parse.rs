@@ -24,7 +24,9 @@ pub fn parse_exact(text: &str, max_depth: usize) -> Result<Value> {
 
 /// Parses a provider's answer, which is past refusing: what can't be stored is escaped or made a string.
 pub fn parse_lossless(text: &str) -> Result<Value> {
-    Parser { exact: false, max_depth: MAX_DEPTH, path: Vec::new() }.document(text)
+    let parse = |text: &str| Parser { exact: false, max_depth: MAX_DEPTH, path: Vec::new() }.document(text);
+    // serde_json keeps some keys for itself, and refuses a document that has one.
+    parse(text).or_else(|_| parse(&text.replace("$serde_json::private::", "\\\\u0024serde_json::private::")))
 }
 
 enum Segment {
@@ -183,6 +185,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_key_that_serde_json_reserves_is_refused_or_spelled_out() {
+        let text = r#"{"$serde_json::private::RawValue": "1"}"#;
+        assert!(parse_exact(text, 8).is_err());
+        let kept = parse_lossless(text).unwrap();
+        assert_eq!(kept[r"\u0024serde_json::private::RawValue"], "1");
+    }
 
     #[test]
     fn what_would_change_in_storage_is_refused_by_its_path() {

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use axum::Json;
 use axum::http::StatusCode;
 use countersign_client::Confirm;
@@ -123,23 +125,38 @@ struct ConfirmBody {
     record_ids: Option<Vec<String>>,
 }
 
+/// A selection that was put here by mistake must not be ignored.
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct ConfirmQuery {
+    /// How long to wait for the run, if less than `timing.confirm_wait_seconds`.
+    wait_seconds: Option<u32>,
+}
+
 /// A selection that got lost on the way must not widen to "all records".
 fn never_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     Vec::deserialize(deserializer).map(Some)
 }
 
 /// Approve an action and run it. Sending this again is safe.
-#[utoipa::path(post, path = "/api/ai/actions/{id}/confirm", params(("id" = Uuid, Path), Patience), request_body = Option<ConfirmBody>, responses(Awaited))]
+#[utoipa::path(post, path = "/api/ai/actions/{id}/confirm", params(("id" = Uuid, Path), ConfirmQuery), request_body = Option<ConfirmBody>, responses(Awaited))]
 async fn confirm(
     services: Services,
     Id(id): Id,
-    Query(patience): Query<Patience>,
+    Query(query): Query<ConfirmQuery>,
     Body(body): Body<ConfirmBody>,
 ) -> ApiResult<(StatusCode, Json<Outcome>)> {
     Ok(outcome(
         services
             .execution
-            .confirm_with(id, Confirm { record_ids: body.record_ids, wait: Some(patience.time()) })
+            .confirm_with(
+                id,
+                Confirm {
+                    record_ids: body.record_ids,
+                    wait: query.wait_seconds.map(|seconds| Duration::from_secs(seconds.into())),
+                },
+            )
             .await?,
     ))
 }

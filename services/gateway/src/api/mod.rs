@@ -2,6 +2,7 @@
 
 mod actions;
 mod batches;
+mod csv;
 mod error;
 mod export;
 mod extract;
