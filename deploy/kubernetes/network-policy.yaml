@@ -1,0 +1,15 @@
+# Only the gateway reaches the services behind it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: countersign-services
+spec:
+  podSelector:
+    matchExpressions:
+      - { key: app.kubernetes.io/component, operator: In, values: [prepare, execution, sweeper] }
+    matchLabels: { app.kubernetes.io/name: countersign }
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: { app.kubernetes.io/component: gateway }
