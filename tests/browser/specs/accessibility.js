@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import axe from "axe-core";
-import { shopTest } from "../support/shop.js";
+import { testIn } from "../support/shop.js";
 import { TOURS } from "../support/tour.js";
 
 const LOOKS = [
@@ -18,7 +18,8 @@ async function seriousViolations(page) {
 }
 
 for (const [name, tour] of Object.entries(TOURS)) {
-  shopTest(`axe finds nothing serious and nothing overflows in the ${name} states`, async (shop) => {
+  const tourTest = testIn(`${name}-shop`);
+  tourTest(`axe finds nothing serious and nothing overflows in the ${name} states`, async (shop) => {
     const problems = [];
     await tour(shop, async (state, page) => {
       for (const { colorScheme, width } of LOOKS) {

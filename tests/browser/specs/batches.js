@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { UPDATE, button, rows, sees, shopTest } from "../support/shop.js";
+import { UPDATE, VIEW, button, rows, sees, shopTest } from "../support/shop.js";
 
 shopTest("a batch is one row, its danger call starts unticked, and only ticked calls run", async (shop) => {
   const [mug, bowl, plate] = await shop.addProducts("Mug", "Bowl", "Plate");
@@ -61,3 +61,20 @@ shopTest(
     assert.deepEqual(await shop.column("price"), ["12.00", "10.00", "11.00"]);
   },
 );
+
+shopTest("a call that one approver left out can't be ticked by the next", async (shop) => {
+  const ids = await shop.addProducts("Mug", "Bowl");
+  const call = (id) => ({ callId: id, toolName: "finance.set_prices", input: { id, patch: { price: "12" } } });
+  const { approvalUrl } = await shop.stageBatch(ids.map(call));
+  const features = [VIEW, "finance.approve"];
+  const first = await shop.signIn(approvalUrl, { user: "approver-1", features });
+  await first.getByRole("checkbox", { name: "Bowl" }).uncheck();
+  await button(first, "Confirm 1 of 2 calls").click();
+  await sees(first, "You have approved.");
+
+  const second = await shop.signIn(approvalUrl, { user: "approver-2", features });
+  assert.equal(await second.getByRole("checkbox", { name: "Bowl" }).isDisabled(), true);
+  await button(second, "Confirm 1 of 2 calls").click();
+  await sees(second, "1 of 2 calls ran.");
+  assert.deepEqual(await shop.column("price"), ["12.00", "10.00"]);
+});

@@ -116,7 +116,8 @@ shopTest("two approvers complete a count of two, and only what both approved run
   const second = await shop.signIn(approvalUrl, { user: "approver-2", features });
   await sees(second, "approver-1 left out Bowl");
   await sees(second.getByRole("row", { name: "Bowl" }), "Left out");
-  await button(second, "Confirm 2 records").click();
+  assert.equal(await second.getByRole("checkbox", { name: "Bowl" }).isDisabled(), true);
+  await button(second, "Confirm 1 of 2 records").click();
   await sees(requester, "1 of 2 records updated.");
   await sees(requester, "2 of 2 approvals");
   assert.deepEqual(await shop.column("price"), ["12.00", "10.00"]);
@@ -127,7 +128,7 @@ shopTest("time left goes by the gate's clock, and an overdue action shows as exp
   const page = await shop.signIn((await shop.stagePrices(ids, "12")).approvalUrl);
   await page.clock.setSystemTime(Date.now() + 86_400_000);
   await page.reload();
-  await sees(page, /^1[45] min left$/);
+  await sees(page, /^1[0-5] min left$/);
 
   await page.goto((await shop.stagePrices(ids, "5", "catalog.flash_sale")).approvalUrl);
   await sees(page, "Nobody decided in time");

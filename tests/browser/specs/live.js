@@ -71,6 +71,19 @@ shopTest("live updates leave Confirm in place, and keep ticks and typed text", a
   assert.deepEqual(await shop.column("price"), ["12.00", "10.00", "10.00"]);
 });
 
+shopTest("a click on a row counts even if the list changes during it", async (shop) => {
+  const [mug, bowl] = await shop.addProducts("Mug", "Bowl");
+  const older = await shop.stagePrices([mug], "12");
+  const newer = await shop.stagePrices([bowl], "13");
+  const page = await shop.signIn(older.approvalUrl);
+  await rows(page).getByText("Bowl").hover();
+  await page.mouse.down();
+  await shop.call(`/actions/${older.id}/cancel`, {});
+  await rows(page).getByText("Mug").waitFor({ state: "detached" });
+  await page.mouse.up();
+  await page.waitForURL(newer.approvalUrl);
+});
+
 shopTest("a card hears of a change to a successor that it is still loading", async (shop) => {
   const ids = await shop.addProducts("Mug");
   const action = await shop.stagePrices(ids, "12");
@@ -94,7 +107,8 @@ shopTest("a card hears of a change to a successor that it is still loading", asy
 shopTest("a confirm whose answer is lost still shows its outcome", async (shop) => {
   const page = await shop.signIn((await shop.stagePrices(await shop.addProducts("Mug"), "12")).approvalUrl);
   await page.route("**/confirm*", (route) => route.fetch().then(() => route.abort()));
-  await button(page, "Confirm").click();
+  const isConfirm = (request) => request.method() === "POST";
+  await Promise.all([page.waitForEvent("requestfailed", isConfirm), button(page, "Confirm").click()]);
   await sees(page, "1 record updated.");
   assert.equal(await page.getByRole("alert").count(), 0);
   assert.deepEqual(await shop.column("price"), ["12.00"]);

@@ -89,10 +89,20 @@ shopTest(`${BIG} stays exact in the page, through revise and in the row`, async 
   assert.deepEqual(await shop.column("price"), ["80.00"]);
 });
 
+test("two far-apart changes in a long file mark only their words", () => {
+  const file = (first, last) => `a ${first}\n${"one more line of it\n".repeat(800)}z ${last}\n`;
+  const changes = wordDiff(file("red", "up"), file("blue", "down")).filter(({ kind }) => kind !== "same");
+  assert.deepEqual(
+    changes.map(({ text }) => text),
+    ["red", "blue", "up", "down"],
+  );
+});
+
 test("a word diff always spells both of its texts", () => {
   const parts = ["a", "b", " ", "  ", "\n", ".", "🙂"];
   const short = parts.flatMap((one) => parts.flatMap((two) => parts.map((three) => `${one}${two} ${three}`)));
   const texts = ["", ...short.filter((_, index) => index % 3 === 0), "a b ".repeat(600), "b c ".repeat(600)];
+  texts.push("a b\nc\n".repeat(300), "c\na d\n\n".repeat(200));
   const spell = (pieces, without) => pieces.flatMap(({ kind, text }) => (kind === without ? [] : text)).join("");
   for (const before of texts) {
     for (const after of texts) {

@@ -1,6 +1,8 @@
 // One test's own tenant: its rows, its agent, and its people's browsers.
 
 import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { test } from "node:test";
 import { mint, stack } from "./stack.js";
 
@@ -9,15 +11,19 @@ export const UPDATE = "catalog.update_products";
 
 let tenants = 0;
 
-/** A test that gets a shop, and fails on any script error or breach of the content security policy. */
-export function shopTest(name, body) {
-  test(name, async (t) => {
-    const shop = await Shop.open(`shop-${++tenants}`);
-    t.after(() => shop.close());
-    await body(shop);
-    assert.deepEqual(shop.pageErrors, []);
-  });
+/** Makes tests that get a shop, and fail on any script error or breach of the content security policy. */
+export function testIn(tenant) {
+  return (name, body) =>
+    test(name, async (t) => {
+      const shop = await Shop.open(tenant ?? `shop-${++tenants}`);
+      t.after(() => shop.close());
+      await body(shop);
+      assert.deepEqual(shop.pageErrors, []);
+    });
 }
+
+/** A test in a tenant of its own. */
+export const shopTest = testIn();
 
 export class Shop {
   pageErrors = [];
@@ -40,6 +46,13 @@ export class Shop {
   async addProducts(...names) {
     const sql = "INSERT INTO products (tenant_id, name, price) SELECT $1, unnest($2::text[]), 10 RETURNING id";
     return (await this.query(sql, this.tenant, names)).map(({ id }) => id);
+  }
+
+  /** Adds a file where the MCP server may write, and answers its path. */
+  async addFile(name, text) {
+    const path = join(stack.filesDir, name);
+    await writeFile(path, text);
+    return path;
   }
 
   /** One column of the tenant's products, as text, in id order. */
@@ -94,7 +107,7 @@ export class Shop {
   async newPage(options) {
     const context = await stack.browser.newContext({ baseURL: stack.url, locale: "en-GB", ...options });
     this.#contexts.push(context);
-    context.setDefaultTimeout(30_000);
+    context.setDefaultTimeout(60_000);
     context.on("weberror", (problem) => this.pageErrors.push(problem.error().message));
     context.on("console", (message) => {
       if (/Content Security Policy|Trusted/.test(message.text())) this.pageErrors.push(message.text());

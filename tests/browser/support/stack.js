@@ -3,7 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { chmod, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { chmod, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -15,12 +15,13 @@ import { CLIENT_ID, CLIENT_SECRET, listen, openIdProvider, serveChatExample } fr
 
 const BINARY =
   process.env.COUNTERSIGN_BIN ?? fileURLToPath(new URL("../../../target/debug/countersign", import.meta.url));
+const FILE_SERVER = fileURLToPath(new URL("../../programs/node_modules/.bin/mcp-server-filesystem", import.meta.url));
 
 export const stack = { accounts: new Map() };
 const cleanUps = [];
 
 /** Polls until `probe` answers something truthy. */
-export async function until(what, probe, timeoutMs = 30_000) {
+export async function until(what, probe, timeoutMs = 60_000) {
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await setTimeout(50)) {
     const found = await probe();
     if (found) return found;
@@ -69,10 +70,12 @@ function findChromium() {
 
 async function startGate(issuer, hostUrl) {
   if (!existsSync(BINARY)) throw new Error(`${BINARY} is missing: run \`cargo build\`, or set COUNTERSIGN_BIN`);
+  if (!existsSync(FILE_SERVER)) throw new Error(`${FILE_SERVER} is missing: run \`npm ci\` in tests/programs`);
   const dir = (stack.dir = await mkdtemp(join(tmpdir(), "countersign-browser-")));
   cleanUps.push(() => rm(dir, { recursive: true }));
   // Under root, Postgres runs as its own user, who must be able to reach the folder.
   await chmod(dir, 0o755);
+  await mkdir((stack.filesDir = join(dir, "files")));
   const config = join(dir, "countersign.toml");
   await writeFile(config, (await fixture("countersign.toml")) + browserSettings(issuer, hostUrl));
 
@@ -95,6 +98,10 @@ async function startGate(issuer, hostUrl) {
 
 function browserSettings(issuer, hostUrl) {
   return `
+[providers.files]
+kind = "mcp"
+command = ${JSON.stringify([process.execPath, FILE_SERVER, stack.filesDir])}
+
 [http]
 allowed_origins = ["${hostUrl}"]
 

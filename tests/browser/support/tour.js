@@ -6,7 +6,7 @@ const OLD_TEXT = "A stoneware mug with a matte glaze and a wide handle. Holds 30
 const NEW_TEXT = "A stoneware mug with a speckled glaze and a wide handle. Holds 350 ml. Safe in the dishwasher.";
 
 /** Each takes a shop, and calls `visit(state, page)` in each of its states. */
-export const TOURS = { everyday, troubled };
+export const TOURS = { everyday, troubled, files };
 
 function stopper(page, visit) {
   return async (state, text) => {
@@ -110,6 +110,18 @@ async function troubled(shop, visit) {
   await stop("repeat-cancelled", "Cancelled by");
   await open(shop.stagePrices([bowl], "5", "catalog.flash_sale"));
   await stop("expired", "Nobody decided in time");
+}
+
+async function files(shop, visit) {
+  const settings = (port) => `[server]\n  port = ${port}\n  host = "localhost"\n\n[log]\n  level = "info"\n`;
+  const path = await shop.addFile("settings.toml", settings(80));
+  const page = await shop.signIn((await shop.stage("files.write", { path, content: settings(8080) })).approvalUrl);
+  const stop = stopper(page, visit);
+  await stop("file-write", "8080");
+  await page.goto(
+    (await shop.stage("files.edit", { path, edits: [{ oldText: "info", newText: "warn" }] })).approvalUrl,
+  );
+  await stop("file-context", "Shown for context");
 }
 
 async function stageExamples(shop) {

@@ -4,7 +4,7 @@ import { coalesced, mayPass, request } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { onChanges } from "../lib/live.js";
 import { whoAmI } from "../lib/person.js";
-import { hasEnded, loadProposal, pathOf, standingOf, statusOf, successorOf } from "../lib/proposal.js";
+import { hasEnded, loadProposal, pathOf, progressOf, standingOf, statusOf, successorOf } from "../lib/proposal.js";
 import { errorNotice } from "../lib/widgets.js";
 import { reveal, steadily } from "./steady.js";
 import { loadStyles } from "./styles.js";
@@ -169,12 +169,4 @@ export class Card extends HTMLElement {
     const detail = { [kind === "batches" ? "batchId" : "pendingActionId"]: id, ...more };
     this.dispatchEvent(new CustomEvent(type, { detail, bubbles: true, composed: true }));
   }
-}
-
-/**
- * All else about a proposal is fixed when it is staged, or changes with its status.
- * @param {Proposal} proposal
- */
-function progressOf({ actions }) {
-  return actions.map(({ id, status, approvals }) => [id, status, approvals.length]).join();
 }

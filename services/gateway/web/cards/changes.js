@@ -63,7 +63,8 @@ function callHeading({ actions, isPlan }, index, selection) {
     visible(call.intent.label),
   );
   const hasTick = selection && (!isPlan || call.approvedByName || call.tier === "danger");
-  const box = hasTick && h("input", { type: "checkbox", checked: selection.hasCall(call, isPlan) });
+  const box =
+    hasTick && h("input", { type: "checkbox", checked: selection.hasCall(call, isPlan), disabled: isDeclined(call) });
   if (box) box.onchange = () => selection.tickCall(call, box.checked);
   return h(
     "div",

@@ -14,6 +14,7 @@ import { guard, hold } from "./steady.js";
 /** @import { Selection } from "./selection.js" */
 
 const MAX_REASON_LENGTH = 500;
+const LOST_ANSWER = "Your request may have got through. This card will show it if so, and trying again is safe.";
 
 export class Decision {
   #replaced = h("div");
@@ -170,7 +171,8 @@ export class Decision {
     try {
       await step(proposal);
     } catch (error) {
-      fill(this.#problem, errorNotice(error, codeOf(error) === "stale_version" && this.#staleAdvice(proposal)));
+      const doubt = codeOf(error) === "unavailable" && h("p", {}, LOST_ANSWER);
+      fill(this.#problem, errorNotice(error, doubt, codeOf(error) === "stale_version" && this.#staleAdvice(proposal)));
       this.#problem.scrollIntoView({ block: "nearest" });
       if (["expired", "invalid_status"].includes(codeOf(error) ?? "")) await this.#controls.reload();
     }

@@ -1,9 +1,10 @@
 // The table of fields with their values before and after.
 
 import { button, forScreenReaders, h } from "../lib/dom.js";
+import { pretty } from "../lib/json.js";
 import { visible } from "../lib/text.js";
 import { identifier } from "../lib/widgets.js";
-import { added, removed, shownChange, shownValue } from "./values.js";
+import { added, contextValue, removed, shownChange, shownValue } from "./values.js";
 
 /** @import { Action, Binding, Child, FieldDiff } from "../lib/types.js" */
 
@@ -94,12 +95,25 @@ function fieldCell({ field, fieldLabel }) {
  * @param {Layout} layout
  */
 function valueCells(diff, { hasBefore, hasAfter, boundValue }) {
+  if (hasBefore && hasAfter && isContext(diff)) {
+    // Not "unchanged": a tool that can't foresee its result shows what is there now, and may well change it.
+    const note = h("small", {}, "Shown for context");
+    return h("td", { class: "context", colspan: 2 }, note, contextValue(diff.before), display(diff.beforeDisplay));
+  }
   const [before, after] = hasBefore && hasAfter ? shownChange(diff) : [removed(diff.before), added(diff.after)];
   const bound = diff.boundAt && [diff.after !== null && shownValue(diff.after), boundValue(diff.boundAt)];
   return [
     hasBefore && h("td", { class: "before" }, before, display(diff.beforeDisplay)),
     hasAfter && h("td", { class: "after" }, bound || after, display(diff.afterDisplay)),
   ];
+}
+
+/**
+ * Two nulls are not context: that is how a preview lists an argument that will be sent as null.
+ * @param {FieldDiff} diff
+ */
+export function isContext({ before, after, beforeDisplay, afterDisplay, boundAt }) {
+  return before !== null && !boundAt && beforeDisplay === afterDisplay && pretty(before) === pretty(after);
 }
 
 /** @param {string | undefined} text Goes beside the real value, because only that is written. */

@@ -2,8 +2,9 @@
 
 import { button, fill, forScreenReaders, h } from "../lib/dom.js";
 import { counted, grouped, sentence, visible } from "../lib/text.js";
-import { badge, identifier } from "../lib/widgets.js";
-import { diffRows, diffTable } from "./diff-table.js";
+import { badge } from "../lib/widgets.js";
+import { diffRows, diffTable, isContext } from "./diff-table.js";
+import { recordName } from "./record-name.js";
 import { declinedRecordIds } from "./selection.js";
 
 /** @import { Action, Failure, RecordChange } from "../lib/types.js" */
@@ -25,13 +26,6 @@ const FAILURE_LABELS = new Map([
 export function singleRecord(record, layout) {
   const caption = h("p", { class: "caption" }, visible(record.entityType), " ", recordName(record));
   return [caption, diffTable(layout, h("tbody", {}, diffRows(record.fieldDiff, layout)))];
-}
-
-/** @param {RecordChange} record */
-function recordName({ label, recordId, recordVersion }) {
-  const isNew = recordVersion === null && /^new-\d+$/.test(recordId);
-  const id = h("small", {}, isNew ? "new" : ["id ", identifier(recordId)]);
-  return h("span", { class: "record-name" }, label !== recordId && h("b", {}, visible(label)), " ", id);
 }
 
 export class RecordsTable {
@@ -115,11 +109,13 @@ export class RecordsTable {
   }
 
   #showTickAll() {
-    const total = this.#matches.length;
-    const ticked = this.#matches.filter((record) => this.#selection?.hasRecord(record)).length;
+    const open = this.#matches.filter(({ recordId }) => !this.#failures.has(recordId));
+    const total = open.length;
+    const ticked = open.filter((record) => this.#selection?.hasRecord(record)).length;
     this.#tickAll.checked = ticked > 0 && ticked === total;
     this.#tickAll.indeterminate = ticked > 0 && ticked < total;
-    this.#tickAllLabel.textContent = `All ${counted(total, total < this.#action.records.length ? "matching record" : "record")}`;
+    const noun = this.#matches.length < this.#action.records.length ? "matching record" : "record";
+    this.#tickAllLabel.textContent = `All ${counted(total, noun)}`;
   }
 
   /** @param {RecordChange} record */
@@ -137,7 +133,8 @@ export class RecordsTable {
   #withTick(record, name) {
     const selection = this.#selection;
     if (!selection) return name;
-    const box = h("input", { type: "checkbox", checked: selection.hasRecord(record) });
+    const disabled = this.#failures.has(record.recordId);
+    const box = h("input", { type: "checkbox", checked: !disabled && selection.hasRecord(record), disabled });
     box.onchange = () => {
       selection.tickRecords([record], box.checked);
       this.#showTickAll();
@@ -159,7 +156,7 @@ export class RecordsTable {
  * @param {RecordChange[]} records
  */
 function fieldTally(records) {
-  const diffs = records.flatMap((record) => record.fieldDiff);
+  const diffs = records.flatMap((record) => record.fieldDiff).filter((diff) => !isContext(diff));
   const tallies = [...Map.groupBy(diffs, (diff) => diff.field)].map(([field, { length }]) =>
     h("li", {}, h("b", {}, visible(field)), ` in ${counted(length, "record")}`),
   );

@@ -36,11 +36,12 @@ export class Selection extends EventTarget {
   }
 
   /**
-   * A dangerous call starts unticked, as does any that a plan must name.
+   * A dangerous call starts unticked, as does any that a plan must name. One that was left out stays out.
    * @param {Action} call
    * @param {boolean} isPlan
    */
   hasCall(call, isPlan) {
+    if (isDeclined(call)) return false;
     return this.#callTicks.get(call.callId) ?? !(isDangerous(call) || (isPlan && call.approvedByName));
   }
 
@@ -73,7 +74,9 @@ export class Selection extends EventTarget {
     const { records } = action;
     if (!canPickRecords(action))
       return { body: {}, label: action.intent.kind === "delete" ? "Confirm delete" : "Confirm" };
-    const recordIds = records.filter((record) => this.hasRecord(record)).map((record) => record.recordId);
+    const declined = declinedRecordIds(action);
+    const ticked = records.filter((record) => this.hasRecord(record) && !declined.has(record.recordId));
+    const recordIds = ticked.map((record) => record.recordId);
     const body = recordIds.length < records.length ? { recordIds } : {};
     return { body, ...portion(recordIds.length, records.length, "record") };
   }

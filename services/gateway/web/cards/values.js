@@ -12,8 +12,8 @@ const SCROLL_FROM = 1500;
 const FOLD_FROM = 400;
 const FOLD_CONTEXT = 80;
 const LOOKS_LIKE_A_LITERAL = /^(null|true|false|empty text|[[{].*[\]}])$/s;
-// In printed JSON, line breaks and indents are layout: a string's own breaks are escapes there.
-const JSON_LAYOUT = { plainSpaces: /^/ };
+// Line breaks and indents get no marks. Printed JSON needs none: a string's own breaks are escapes there.
+const AS_LAYOUT = { plainSpaces: /^/ };
 
 /**
  * @param {unknown} value
@@ -24,10 +24,19 @@ export function shownValue(value, isQuoted = false) {
   if (value === "") return h("span", { class: "nothing" }, "empty text");
   if (typeof value !== "string") {
     const json = pretty(value);
-    return scrollable(h("span", { class: "text json" }, marked(json, JSON_LAYOUT)), json.length);
+    return scrollable(h("span", { class: "text json" }, marked(json, AS_LAYOUT)), json.length);
   }
   const text = isQuoted || LOOKS_LIKE_A_LITERAL.test(value) ? h("q", {}, visible(value)) : visible(value);
   return scrollable(text, value.length);
+}
+
+/**
+ * A value that is there only to be read, such as a file or a patch. Its spaces and line breaks are its layout.
+ * @param {unknown} value
+ */
+export function contextValue(value) {
+  if (typeof value !== "string" || !value.includes("\n")) return shownValue(value);
+  return scrollable(h("bdi", { class: "text lines" }, marked(value, AS_LAYOUT)), value.length);
 }
 
 /**
@@ -80,6 +89,8 @@ export function added(value, isQuoted = false) {
  */
 function comparedByWord(before, after, isJson) {
   const pieces = wordDiff(before, after);
+  // In a text of several lines, only the spaces and breaks that change are marked.
+  const style = isJson ? "json" : before.includes("\n") && after.includes("\n") ? "lines" : "";
   /**
    * @param {"removed" | "added"} change
    * @param {number} length
@@ -87,12 +98,20 @@ function comparedByWord(before, after, isJson) {
   const side = (change, length) => {
     const own = pieces.filter(({ kind }) => kind === "same" || kind === change);
     const parts = own.map(({ kind, text }) => {
-      if (kind === "same") return folded(text, isJson ? JSON_LAYOUT : { plainSpaces: /^ $/ });
-      return h(kind === "added" ? "ins" : "del", {}, marked(text, isJson && text.trim() ? JSON_LAYOUT : {}));
+      if (kind === "same") return folded(text, style ? AS_LAYOUT : { plainSpaces: /^ $/ });
+      return h(kind === "added" ? "ins" : "del", {}, marked(text, isJson && text.trim() ? AS_LAYOUT : {}));
     });
-    return scrollable(h("bdi", { class: isJson ? "text json" : "text" }, parts), length);
+    return scrollable(h("bdi", { class: `text ${style}` }, parts), length, countOf(pieces));
   };
   return [side("removed", before.length), side("added", after.length)];
+}
+
+/**
+ * A removal and the addition after it are one change.
+ * @param {import("../lib/word-diff.js").Piece[]} pieces
+ */
+function countOf(pieces) {
+  return pieces.filter(({ kind }, index) => kind !== "same" && (pieces[index - 1]?.kind ?? "same") === "same").length;
 }
 
 /**
@@ -113,10 +132,11 @@ function folded(text, marks) {
 /**
  * @param {HTMLElement} content
  * @param {number} length
+ * @param {number} changes Said below the box, since some may be scrolled out of sight.
  */
-function scrollable(content, length) {
+function scrollable(content, length, changes = 0) {
   if (length < SCROLL_FROM) return content;
   const size = counted(length, "character");
   const box = h("span", { class: "long", role: "group", "aria-label": size, tabindex: 0 }, content);
-  return [box, h("small", { class: "size" }, `${size} in all`)];
+  return [box, h("small", { class: "size" }, `${size} in all`, changes > 0 && `, with ${counted(changes, "change")}`)];
 }

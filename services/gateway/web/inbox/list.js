@@ -1,8 +1,8 @@
 // A page of pending or past actions, with each batch as one row.
 
 import { coalesced, mayPass, request } from "../lib/api.js";
-import { button, fill, h, icon } from "../lib/dom.js";
-import { loadProposal, proposalOf, statusOf, successorOf } from "../lib/proposal.js";
+import { arrange, button, fill, h, icon } from "../lib/dom.js";
+import { loadProposal, progressOf, proposalOf, statusOf, successorOf } from "../lib/proposal.js";
 import { counted, visible } from "../lib/text.js";
 import { shortMoment, timeLeft } from "../lib/time.js";
 import { badge, dangerBadge, emblem, errorNotice, statusBadge } from "../lib/widgets.js";
@@ -20,6 +20,9 @@ export class ActionList {
   #filters = new Filters(() => this.#turnTo([]));
   #problem = h("div");
   #rows = h("div", { class: "rows" });
+  #list = h("ul");
+  /** @type {Map<string, HTMLElement>} Each row, under all that it shows. */
+  #drawn = new Map();
   #newer = button("Newer", () => this.#turnTo(this.#pageTokens.slice(0, -1)), "small");
   #older = button("Older", () => this.#turnTo([...this.#pageTokens, this.#nextPageToken]), "small");
   #pager = h("div", { class: "pager", hidden: true }, this.#newer, this.#older);
@@ -114,8 +117,14 @@ export class ActionList {
 
   #draw() {
     const focusedId = this.#rows.querySelector("a:focus")?.getAttribute("data-id");
-    const rows = this.#proposals.map((proposal) => row(proposal, this.#isPast ? "past" : "pending"));
-    fill(this.#rows, rows.length > 0 ? h("ul", {}, rows) : this.#emptyState());
+    const tab = this.#isPast ? "past" : "pending";
+    const keyed = this.#proposals.map((proposal) => {
+      const key = `${tab} ${progressOf(proposal)}`;
+      return /** @type {const} */ ([key, this.#drawn.get(key) ?? row(proposal, tab)]);
+    });
+    this.#drawn = new Map(keyed);
+    arrange(this.#list, [...this.#drawn.values()]);
+    arrange(this.#rows, [keyed.length > 0 ? this.#list : this.#emptyState()]);
     this.select(this.#selectedId);
     [...this.#rows.querySelectorAll("a")].find((link) => link.dataset.id === focusedId)?.focus({ preventScroll: true });
     this.#newer.disabled = this.#pageTokens.length === 0;

@@ -38,6 +38,18 @@ export function fill(parent, ...children) {
 }
 
 /**
+ * Like `fill`, but a child that stays is left alone. Replacing it would lose a click that has begun on it.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  for (const child of [...parent.children]) if (!children.includes(child)) child.remove();
+  children.forEach((child, index) => {
+    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+  });
+}
+
+/**
  * @param {Child} label
  * @param {() => unknown} onclick
  */

@@ -79,3 +79,11 @@ export function isInDoubt(action) {
 export function isDangerous(action) {
   return action.tier === "danger";
 }
+
+/**
+ * All else about a proposal is fixed when it is staged, or changes with its status.
+ * @param {Proposal} proposal
+ */
+export function progressOf({ actions }) {
+  return actions.map(({ id, status, approvals }) => [id, status, approvals.length]).join();
+}

@@ -1,6 +1,6 @@
 /** @typedef {{kind: "same" | "removed" | "added", text: string}} Piece */
 
-// Past this many comparisons the changed middle counts as replaced whole, which is coarser but still true.
+// Past this many comparisons a stretch counts as replaced whole, which is coarser but still true.
 const MAX_CELLS = 1_000_000;
 
 /**
@@ -10,6 +10,22 @@ const MAX_CELLS = 1_000_000;
  */
 export function wordDiff(before, after) {
   const [old, fresh] = [words(before), words(after)];
+  if (old.length * fresh.length <= MAX_CELLS) return compare(old, fresh);
+  // Too long to compare word by word at once, so the lines that differ are found first.
+  const stretches = compare(lines(before), lines(after));
+  const share = MAX_CELLS / Math.max(1, stretches.length / 10);
+  return stretches.flatMap((piece, index) => {
+    const [previous, next] = [stretches[index - 1], stretches[index + 1]];
+    if (piece.kind === "removed" && next?.kind === "added") return compare(words(piece.text), words(next.text), share);
+    return piece.kind === "added" && previous?.kind === "removed" ? [] : piece;
+  });
+}
+
+/**
+ * @param {string[]} old
+ * @param {string[]} fresh
+ */
+function compare(old, fresh, maxCells = MAX_CELLS) {
   const shortest = Math.min(old.length, fresh.length);
   let [head, tail] = [0, 0];
   while (head < shortest && old[head] === fresh[head]) head++;
@@ -17,7 +33,7 @@ export function wordDiff(before, after) {
 
   return joined([
     { kind: "same", text: old.slice(0, head).join("") },
-    ...align(old.slice(head, old.length - tail), fresh.slice(head, fresh.length - tail)),
+    ...align(old.slice(head, old.length - tail), fresh.slice(head, fresh.length - tail), maxCells),
     { kind: "same", text: old.slice(old.length - tail).join("") },
   ]);
 }
@@ -27,17 +43,23 @@ function words(text) {
   return text.match(/\s+|[.,;:!?"]|[^\s.,;:!?"]+/gu) ?? [];
 }
 
+/** @param {string} text */
+function lines(text) {
+  return text.split(/(?<=\n)/);
+}
+
 /**
  * Keeps a longest common subsequence.
  * @param {string[]} old
  * @param {string[]} fresh
+ * @param {number} maxCells
  * @returns {Piece[]}
  */
-function align(old, fresh) {
+function align(old, fresh, maxCells) {
   /** @type {Piece[]} */
   const pieces = [];
   let [i, j] = [0, 0];
-  if (old.length * fresh.length <= MAX_CELLS) {
+  if (old.length * fresh.length <= maxCells) {
     const common = commonLengths(old, fresh);
     while (i < old.length && j < fresh.length) {
       if (old[i] === fresh[j]) {

@@ -1,0 +1,40 @@
+// Names a record. Its id always shows, since a label is only the tool's word for it.
+
+import { h } from "../lib/dom.js";
+import { isContainer, parseExact } from "../lib/json.js";
+import { visible } from "../lib/text.js";
+import { identifier } from "../lib/widgets.js";
+
+/** @param {import("../lib/types.js").RecordChange} record */
+export function recordName({ label, recordId, recordVersion, entityType }) {
+  const isNew = recordVersion === null && /^new-\d+$/.test(recordId);
+  const parts = partsOf(recordId);
+  const name = h("b", {}, visible(label));
+  if (!parts) {
+    const id = h("small", {}, isNew ? "new" : ["id ", identifier(recordId)]);
+    return h("span", { class: "record-name" }, label !== recordId && name, " ", id);
+  }
+  const addsNothing = [recordId, entityType, parts.map(([, value]) => value).join(", ")].includes(label);
+  const shown = parts.map(([key, value]) => [" ", h("small", {}, visible(key), " ", h("b", {}, identifier(value)))]);
+  return h("span", { class: "record-name" }, !addsNothing && name, shown);
+}
+
+/**
+ * The keys and values of an id that is a JSON object, such as the arguments of an MCP server's read.
+ * @param {string} recordId
+ * @returns {[string, string][] | undefined}
+ */
+function partsOf(recordId) {
+  if (!recordId.startsWith("{")) return undefined;
+  try {
+    const id = parseExact(recordId);
+    // Parsing drops a repeated key, so an id that doesn't come back the same is shown as it is.
+    if (!isContainer(id) || JSON.stringify(id) !== recordId) return undefined;
+    return Object.entries(id).map(([key, value]) => [
+      key,
+      value && typeof value === "string" ? value : JSON.stringify(value),
+    ]);
+  } catch {
+    return undefined;
+  }
+}
