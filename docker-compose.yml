@@ -110,8 +110,6 @@ services:
       COUNTERSIGN_CONFIG: /etc/countersign/countersign.toml
       COUNTERSIGN_DATABASE_URL: postgres://countersign_owner:${OWNER_PASSWORD}@postgres:5432/countersign
       SHOP_DATABASE_URL: postgres://countersign_owner:${OWNER_PASSWORD}@postgres:5432/shop
-      WORKSPACE_URL: http://workspace:7410
-      WORKSPACE_SECRET: ${WORKSPACE_SECRET}
     depends_on:
       databases: { condition: service_completed_successfully }
 

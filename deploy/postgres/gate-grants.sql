@@ -5,7 +5,7 @@ BEGIN;
 SET LOCAL search_path = public, pg_temp;
 SET LOCAL lock_timeout = '5s';
 
--- Every query takes the actions before the history. Locking in another order could deadlock with them.
+-- In the order that staging and ending take them, which makes a deadlock with the services rare.
 LOCK ai_pending_actions, ai_action_calls, ai_action_history, ai_action_outbox;
 
 REVOKE ALL ON ALL TABLES IN SCHEMA public FROM countersign_prepare, countersign_execution, countersign_sweeper;
