@@ -32,7 +32,7 @@ test-python: build $(VENV) tests/programs/node_modules
 	pytest tests/chaos
 	pytest tests/deploy
 
-test-browser: build tests/browser/node_modules
+test-browser: build tests/browser/node_modules tests/programs/node_modules
 	scripts/require chromium
 	npm --prefix tests/browser test
 

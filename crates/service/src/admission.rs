@@ -21,6 +21,8 @@ const BODY_TIME: Duration = Duration::from_secs(30);
 /// Requests up to this size need no share of the bytes, so large ones can't crowd out decisions.
 const SMALL: usize = 64 << 10;
 
+const HEAD: usize = 5;
+
 pub struct Admission {
     requests: Semaphore,
     waits: Semaphore,
@@ -56,8 +58,8 @@ impl Share {
 }
 
 /// A gRPC message begins with its length, and tonic sets that much aside at once.
-fn announced_length(first_chunk: &[u8]) -> Option<usize> {
-    let [0, length @ ..] = *first_chunk.first_chunk::<5>()? else { return None };
+fn announced_length(head: &[u8]) -> Option<usize> {
+    let [_, length @ ..] = *head.first_chunk::<HEAD>()?;
     Some(u32::from_be_bytes(length) as usize)
 }
 
@@ -100,15 +102,17 @@ impl Admission {
             false => self.requests.try_acquire().map_err(|_| overloaded("limits.concurrent_requests"))?,
         };
         let share = Arc::new(Share { of: self.bytes_held.clone(), bytes: 0.into(), was_refused: false.into() });
-        let (charged, largest, mut received) = (share.clone(), self.largest_request, 0);
+        let (charged, largest) = (share.clone(), self.largest_request);
+        let (mut head, mut received) = (Vec::new(), 0);
         let is_grpc =
             request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
         let charge = move |chunk: Result<axum::body::Bytes, axum::Error>| {
             let chunk = chunk?;
+            head.extend(chunk.iter().take(HEAD - head.len()));
             // One that is too large is refused for that, by name, before anything is set aside.
-            let announced = announced_length(&chunk).filter(|length| is_grpc && received == 0 && *length <= largest);
+            let announced = announced_length(&head).filter(|length| is_grpc && *length <= largest);
             received += chunk.len();
-            let fits = charged.grow_to(announced.unwrap_or(received), largest.saturating_mul(2));
+            let fits = charged.grow_to(announced.unwrap_or(0).max(received), largest.saturating_mul(2));
             if fits { Ok(chunk) } else { Err(axum::Error::new("too many bytes are held")) }
         };
         let response = next.run(request.map(|body| Body::from_stream(in_time(body).map(charge)))).await;

@@ -77,12 +77,13 @@ pub fn init(service: &str) -> anyhow::Result<Telemetry> {
         .with_target("countersign", Level::TRACE)
         .with_target("rmcp", LevelFilter::OFF)
         .with_target("sqlx::postgres::notice", LevelFilter::OFF);
-    // Without the hint, every `log_enabled!` of sqlx reaches the filters, and each can swallow the next line.
+
     let events_only = filter_fn(|metadata| metadata.is_event()).with_max_level_hint(Level::TRACE);
-    tracing_subscriber::registry()
+    let subscriber = tracing_subscriber::registry()
         .with(traces.with_filter(Targets::new().with_target("countersign", Level::INFO)))
-        .with(logs.with_filter(events_only.and(allowed).and(wanted)))
-        .try_init()?;
+        .with(logs.with_filter(events_only.and(allowed).and(wanted)));
+    // With no bridge from `log`: through it, each `log_enabled!` of sqlx can swallow the next line.
+    tracing::subscriber::set_global_default(subscriber)?;
     Ok(Telemetry(tracers, meters))
 }
 

@@ -71,9 +71,9 @@ async fn a_hundred_times_each_limit_is_refused_under_a_memory_cap() {
 #[tokio::test]
 async fn a_burst_of_large_requests_is_shed_and_not_held() {
     let mut gate = Cluster::start().await;
-    cap_memory(&mut gate, 256).await;
+    cap_memory(&mut gate, 384).await;
     let (agent, input) = (gate.agent(), JsonText(" ".repeat(20 * MIB)));
-    for answer in join_all((0..20).map(|_| agent.prepare(request("update", input.clone())))).await {
+    for answer in join_all((0..30).map(|_| agent.prepare(request("update", input.clone())))).await {
         assert!([Code::Unavailable, Code::LimitExceeded].contains(&answer.unwrap_err().code));
     }
     assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));

@@ -126,9 +126,14 @@ impl McpServer {
     async fn stage(&self, tool: String, input: Value, ended: Option<Value>) -> Result<Prepared> {
         let mut call_id = None;
         if let Some(ended) = ended {
-            let id = parse_id(ended.as_str().unwrap_or_default()).ok();
-            let wrong = || Code::InvalidInput.error("leave this out, or send the pendingActionId of an earlier result");
-            let id = id.ok_or_else(|| wrong().at(&format!("/{ASK_AGAIN}")))?;
+            let wrong = |problem| Code::InvalidInput.error(problem).at(&format!("/{ASK_AGAIN}"));
+            let id = match async { self.execution.get(parse_id(ended.as_str().unwrap_or_default())?).await }.await {
+                Ok(action) if action.status.has_ended() => action.id,
+                // The call id would be tied to that action for good, and could never ask anew.
+                Ok(_) => return Err(wrong("that action has not ended; call countersign_wait")),
+                Err(error) if error.code.is_transient() => return Err(error),
+                Err(_) => return Err(wrong("leave this out, or send the pendingActionId of an earlier result")),
+            };
             call_id = Some(digest(json!([id, tool, input])));
         }
         let mut request = PrepareRequest::new(tool, input, WriteGate::PerWrite);
