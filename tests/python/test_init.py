@@ -13,12 +13,13 @@ from dev_gate import ROOT, free_port, run_sql
 from mcp_clients import official_client
 from terminal import new_terminal
 
+CRM = Path(__file__).parent / "crm.sql"
 CHINOOK = ROOT.parent / "shared/data/chinook.sql"
 
 
 @pytest.fixture(scope="module")
 def crm(gate):
-    return gate.new_database((Path(__file__).parent / "crm.sql").read_text())
+    return gate.new_database(CRM.read_text())
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +37,13 @@ def tools_of(terminal):
     return tomllib.loads(text_of(terminal))["tools"]
 
 
-def test_the_file_passes_check(initialized):
-    initialized.run("countersign check")
+def test_the_file_passes_check_and_the_database_was_only_read(terminal, gate):
+    database = gate.new_database(CRM.read_text())
+    terminal.run(f"countersign init {database}; countersign check --offline")
+    assert run_sql(database, "SELECT to_regnamespace('countersign')") == [(None,)]
+    # `dev` makes that table. The test with an MCP client runs the whole check after it has.
+    [problem] = re.findall(r"^error: .*", terminal.attempt("countersign check").stderr, re.MULTILINE)
+    assert "no receipts table" in problem
 
 
 def test_a_table_gets_four_tools_with_tiers_labels_and_its_tenant_column(initialized):
@@ -161,7 +167,7 @@ async def test_an_mcp_client_changes_an_address_with_what_init_printed(terminal,
             await move(client, "3 Pipe Lane")
         async with official_client("http", url, token, wait_seconds=55) as client:
             await move(client, "4 Socket Street")
-        terminal.run(". .countersign/env.sh; countersign check")
+        terminal.run("countersign check")
 
 
 def test_a_person_is_labelled_by_name_and_not_by_job_title(terminal, gate):
