@@ -139,8 +139,10 @@ impl Database {
         if self.in_time(async { Ok(receipts::is_installed(&mut *self.pool.acquire().await?).await?) }).await? {
             return Ok(());
         }
-        Err(Code::ProviderError
-            .error(format_args!("database {:?} has no receipts table; run `countersign migrate`", self.name)))
+        Err(Code::ProviderError.error(format_args!(
+            "database {:?} has no receipts table; `countersign migrate` or `dev` makes it",
+            self.name
+        )))
     }
 
     pub async fn install_receipts(&self) -> Result<()> {
