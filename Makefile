@@ -25,7 +25,7 @@ lint: $(VENV) tests/browser/node_modules tests/programs/node_modules
 	npm --prefix tests/browser run lint
 
 test-rust: build
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-fail-fast
 
 test-python: build $(VENV) tests/programs/node_modules
 	pytest tests/python

@@ -44,19 +44,18 @@ impl Prepare {
                 Found::New { previous } => previous,
                 Found::Raced => continue,
             };
-            // A twin of this call may be staged and run during the preview, which then finds nothing to
-            // change. So a refusal stands only once a second look shows that no twin came in between.
+            // A twin of this call may get in first, so that the preview finds nothing to change, or the original
+            // is already superseded. So a refusal stands only once a second look shows that no twin came in between.
             let seen = previous.as_ref().map(|previous| (previous.id(), previous.first().status));
             if let Some((_, error)) = refused.take().filter(|(seen_before, _)| *seen_before == seen) {
                 return Err(error);
             }
-            match self.preview(&checked).await {
-                Ok(previews) => {
-                    if let Some(proposal) = self.insert(&checked, previews, previous.as_ref()).await? {
-                        self.gate.bus.staged(&proposal.first().staged);
-                        return Ok((proposal, false));
-                    }
+            match async { self.insert(&checked, self.preview(&checked).await?, previous.as_ref()).await }.await {
+                Ok(Some(proposal)) => {
+                    self.gate.bus.staged(&proposal.first().staged);
+                    return Ok((proposal, false));
                 }
+                Ok(None) => {}
                 Err(error) => refused = Some((seen, error)),
             }
         }

@@ -53,6 +53,19 @@ async fn a_hundred_revised_to_eighty_writes_eighty_and_the_model_is_told() {
 }
 
 #[tokio::test]
+async fn a_revise_that_its_twin_overtakes_finds_the_twins_action() {
+    let gate = Cluster::start().await;
+    let person = gate.person();
+    for product in 1..=20 {
+        let original = gate.stage("update", set_price(product, 100)).await.id;
+        let revisions = futures::future::try_join_all((0..8).map(|_| person.revise(original, set_price(product, 80))));
+        let revisions = revisions.await.unwrap();
+        assert!(revisions.iter().all(|revision| revision.pending_action.id == revisions[0].pending_action.id));
+    }
+    assert_eq!(gate.action_count().await, 40);
+}
+
+#[tokio::test]
 async fn refresh_restages_what_went_stale_and_nothing_else() {
     let gate = Cluster::start().await;
     let person = gate.person();
