@@ -40,8 +40,8 @@ SEED := 1
 chaos: release $(VENV)
 	COUNTERSIGN_BIN=target/release/countersign python tests/chaos/run.py --actions 20000 --faults 200 --seed $(SEED)
 
-# PARTS may also name stored and memory, which add a quarter of an hour.
-PARTS := records expiry
+# docs/performance.md lists the other parts.
+PARTS := rates records expiry
 bench: release $(VENV)
 	target/release/examples/bench $(PARTS)
 

@@ -1,8 +1,8 @@
 //! Clients that each prepare and confirm through the gateway, one action after another.
 
-use std::cell::Cell;
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use countersign_e2e::*;
@@ -13,11 +13,12 @@ use uuid::Uuid;
 use crate::cpu::CpuTimes;
 use crate::{ROUND, ROUNDS, TOOL, median};
 
+/// Picks the row and the price, so that no call repeats another or meets it on a row.
+static CALLS: AtomicI64 = AtomicI64::new(0);
+
 pub struct Load<'a> {
     gate: &'a Cluster,
     nats: async_nats::Client,
-    /// Picks the row and the price, so that no call repeats another or meets it on a row.
-    calls: Cell<i64>,
 }
 
 pub struct Run {
@@ -36,7 +37,7 @@ struct Timing {
 impl<'a> Load<'a> {
     pub async fn new(gate: &'a Cluster) -> Self {
         gate.events().await;
-        Self { gate, nats: async_nats::connect(&gate.nats.url).await.unwrap(), calls: Cell::new(0) }
+        Self { gate, nats: async_nats::connect(&gate.nats.url).await.unwrap() }
     }
 
     pub async fn median_rate(&self) -> f64 {
@@ -85,7 +86,7 @@ impl<'a> Load<'a> {
         let person = agent.with_token(&Who::requester().token()).unwrap();
         let mut timings = Vec::new();
         while Instant::now() < until {
-            let call = self.calls.replace(self.calls.get() + 1);
+            let call = CALLS.fetch_add(1, Ordering::Relaxed);
             // 7,919 is prime, so the rows come scattered, and each once in 100,000 calls.
             let (input, started) = (set_price(call * 7919 % 100_000 + 1, call + 11), Instant::now());
             let id = agent.prepare(request(TOOL, input)).await.unwrap().pending_action.id;
@@ -99,6 +100,12 @@ impl<'a> Load<'a> {
     async fn stored_events(&self) -> u64 {
         let stream = async_nats::jetstream::new(self.nats.clone()).get_stream(ACTION_STREAM).await.unwrap();
         stream.cached_info().state.messages
+    }
+}
+
+impl Run {
+    pub fn count(&self) -> usize {
+        self.lifecycles.len()
     }
 }
 

@@ -1,17 +1,18 @@
 //! The benchmark. docs/performance.md has its method and its figures.
 //!
-//! Its arguments name the parts to run after the rates: `records`, `expiry`, `stored` and `memory`.
+//! Its arguments name the parts to run.
 
 mod baselines;
 mod bulk;
 mod cpu;
 mod load;
+mod statements;
 
 use std::time::Duration;
 
 use countersign_e2e::{Cluster, Setup};
 use load::Load;
-use serde_json::json;
+use serde_json::{Value, json};
 
 const WARM_UP: Duration = Duration::from_secs(3);
 const ROUND: Duration = Duration::from_secs(8);
@@ -30,32 +31,22 @@ fn median(mut values: Vec<f64>) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let parts: Vec<_> = std::env::args().skip(1).collect();
-    let known = ["records", "expiry", "stored", "memory"];
+    let known = ["rates", "load", "stored", "memory", "records", "statements", "expiry"];
     assert!(parts.iter().all(|part| known.contains(&&**part)), "the parts are {known:?}");
     let wants = |part: &str| parts.iter().any(|wanted| wanted == part);
 
     let setup = Setup::default().durable().sql(TABLE);
     let mut gate = setup.table_tool(TOOL, "table = 'items'\ncolumns = ['price']\ntenant = 'acme'").start().await;
-    let baselines = baselines::Baselines::new(&gate).await;
     let load = Load::new(&gate).await;
     load.run(16, WARM_UP).await;
 
-    let mut summary = json!(null);
-    for clients in [1, 16] {
-        // The gate and the floor take turns, so that a machine that drifts affects both.
-        let (mut runs, mut floors) = (Vec::new(), Vec::new());
-        for _ in 0..ROUNDS {
-            runs.push(load.run(clients, ROUND).await);
-            floors.push(baselines.floor(clients, ROUND).await);
+    let summary = if wants("rates") { Some(compare_rates(&gate, &load).await) } else { None };
+    if wants("load") {
+        for clients in [16, 1] {
+            let run = load.run(clients, ROUND).await;
+            println!("{clients} at once: {:.0}/s\n{run}", run.rate);
         }
-        runs.sort_by(|a, b| a.rate.total_cmp(&b.rate));
-        let (run, floor, langgraph) = (&runs[ROUNDS / 2], median(floors), baselines.langgraph(clients, ROUND).await);
-        println!("{clients} at once: gate {:.0}/s, floor {floor:.0}/s, LangGraph {langgraph:.0}/s", run.rate);
-        println!("  {:.2} of the floor, {:.1} times LangGraph\n{run}", run.rate / floor, run.rate / langgraph);
-        summary = json!({"clients": clients, "gate": run.rate.round(), "floor": floor.round(), "langgraph": langgraph.round()});
     }
-    println!("Peak memory, MiB: {}", memory(&gate, "VmHWM"));
-
     if wants("stored") {
         let before = load.median_rate().await;
         bulk::store_ended(&gate, 1_000_000).await;
@@ -73,10 +64,36 @@ async fn main() {
         bulk::many_records(&gate).await;
     }
     drop(load);
+    if wants("statements") {
+        statements::profile(&mut gate).await;
+    }
     if wants("expiry") {
         bulk::mass_expiry(&mut gate, 100_000).await;
     }
-    println!("{summary}");
+    if let Some(summary) = summary {
+        println!("{summary}");
+    }
+}
+
+/// Gives the rates at 16 clients.
+async fn compare_rates(gate: &Cluster, load: &Load<'_>) -> Value {
+    let baselines = baselines::Baselines::new(gate).await;
+    let mut summary = json!(null);
+    for clients in [1, 16] {
+        // The gate and the floor take turns, so that a machine that drifts affects both.
+        let (mut runs, mut floors) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
+            runs.push(load.run(clients, ROUND).await);
+            floors.push(baselines.floor(clients, ROUND).await);
+        }
+        runs.sort_by(|a, b| a.rate.total_cmp(&b.rate));
+        let (run, floor, langgraph) = (&runs[ROUNDS / 2], median(floors), baselines.langgraph(clients, ROUND).await);
+        println!("{clients} at once: gate {:.0}/s, floor {floor:.0}/s, LangGraph {langgraph:.0}/s", run.rate);
+        println!("  {:.2} of the floor, {:.1} times LangGraph\n{run}", run.rate / floor, run.rate / langgraph);
+        summary = json!({"clients": clients, "gate": run.rate.round(), "floor": floor.round(), "langgraph": langgraph.round()});
+    }
+    println!("Peak memory, MiB: {}", memory(gate, "VmHWM"));
+    summary
 }
 
 fn memory(gate: &Cluster, figure: &str) -> String {
