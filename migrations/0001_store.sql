@@ -67,14 +67,27 @@ CREATE TABLE ai_pending_actions (
     CONSTRAINT one_attempt_without_receipts CHECK (attempts <= 1 OR keeps_receipts)
 );
 
+-- Postgres's default method slows a large action down, but not every build has this one.
+DO $$ BEGIN
+    ALTER TABLE ai_pending_actions
+        ALTER normalized_input SET COMPRESSION lz4, ALTER records SET COMPRESSION lz4,
+        ALTER execution_result SET COMPRESSION lz4, ALTER written_versions SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN NULL;
+END $$;
+
 CREATE INDEX ai_pending_actions_by_batch ON ai_pending_actions (batch_id) WHERE batch_id IS NOT NULL;
-CREATE INDEX ai_pending_actions_to_expire ON ai_pending_actions (expires_at) WHERE status = 'pending';
 CREATE INDEX ai_pending_actions_to_recover ON ai_pending_actions (lease_expires_at) WHERE lease_expires_at IS NOT NULL;
-CREATE INDEX ai_pending_actions_to_count ON ai_pending_actions (tenant_id, created_by_user_id, agent_id) WHERE status = 'pending';
+
+-- Each IS NOT NULL below is always true. It keeps its index for the queries that compare that column. Otherwise a
+-- lookup by id would read the whole index, whenever the statistics say that it is small.
+CREATE INDEX ai_pending_actions_to_expire ON ai_pending_actions (expires_at)
+WHERE status = 'pending' AND expires_at IS NOT NULL;
+CREATE INDEX ai_pending_actions_to_count ON ai_pending_actions (tenant_id, created_by_user_id, agent_id)
+WHERE status = 'pending' AND agent_id IS NOT NULL;
 -- Ids are UUIDv7, so each of these reads newest first.
-CREATE INDEX ai_pending_actions_of_tenant ON ai_pending_actions (tenant_id, id);
-CREATE INDEX ai_pending_actions_of_status ON ai_pending_actions (tenant_id, status, id);
-CREATE INDEX ai_pending_actions_of_user ON ai_pending_actions (tenant_id, created_by_user_id, id);
+CREATE INDEX ai_pending_actions_of_tenant ON ai_pending_actions (tenant_id, id) WHERE tenant_id IS NOT NULL;
+CREATE INDEX ai_pending_actions_of_status ON ai_pending_actions (tenant_id, status, id) WHERE tenant_id IS NOT NULL;
+CREATE INDEX ai_pending_actions_of_user ON ai_pending_actions (tenant_id, created_by_user_id, id) WHERE tenant_id IS NOT NULL;
 CREATE INDEX ai_pending_actions_of_approvers ON ai_pending_actions (tenant_id, id) WHERE approval_rule IS NOT NULL;
 
 -- Every call id that was seen, including those that collapsed onto another call's action.

@@ -16,9 +16,10 @@ ALTER ROLE countersign_execution PASSWORD :'execution_password';
 ALTER ROLE countersign_sweeper PASSWORD :'sweeper_password';
 
 -- The services set these for each session, which a transaction pooler doesn't keep.
-SELECT format('ALTER ROLE %I SET %s = off', name, setting)
+SELECT format('ALTER ROLE %I SET %s', name, setting)
 FROM unnest(ARRAY['countersign_prepare', 'countersign_execution', 'countersign_sweeper']) AS name,
-     unnest(ARRAY['enable_seqscan', 'jit']) AS setting \gexec
+     unnest(ARRAY['plan_cache_mode = force_generic_plan', 'enable_seqscan = off', 'enable_bitmapscan = off', 'jit = off'])
+         AS setting \gexec
 
 SELECT 'CREATE DATABASE countersign OWNER countersign_owner'
 WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'countersign') \gexec

@@ -37,7 +37,7 @@ pub struct Delivery {
 impl Subscriber {
     /// Processes that use one `name` share the events between them. A new name starts at the oldest event in the stream.
     pub async fn new(client: async_nats::Client, pool: PgPool, name: &str) -> Result<Self, SubscriberError> {
-        countersign_receipts::install(&pool).await?;
+        countersign_receipts::install(&mut *pool.acquire().await?).await?;
         let jetstream = jetstream::new(client);
         let stream_name = jetstream.stream_by_subject(ACTION_SUBJECTS).await.map_err(nats)?;
         let stream = jetstream.get_stream(stream_name).await.map_err(nats)?;

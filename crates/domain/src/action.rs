@@ -131,6 +131,34 @@ pub struct StoredAction {
 }
 
 impl StoredAction {
+    /// As it is stored at first.
+    pub fn pending(
+        staged: Staged,
+        created_at: OffsetDateTime,
+        expires_at: OffsetDateTime,
+        traceparent: Option<String>,
+    ) -> Self {
+        Self {
+            staged,
+            status: Status::Pending,
+            approvals: Vec::new(),
+            failed_records: Vec::new(),
+            execution_result: None,
+            written_versions: Vec::new(),
+            superseded_by: None,
+            cancel_reason: None,
+            resolved_by_user_id: None,
+            keeps_receipts: false,
+            attempts: 0,
+            offered: false,
+            claim_id: None,
+            traceparent,
+            created_at,
+            expires_at,
+            resolved_at: None,
+        }
+    }
+
     pub fn id(&self) -> Uuid {
         self.staged.id
     }

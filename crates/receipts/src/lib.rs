@@ -4,18 +4,18 @@
 //! either finds its receipt or takes its place. A tombstone is a receipt for a write that never was.
 
 use countersign_types::{Failure, Receipt};
+use sqlx::PgConnection;
 use sqlx::types::Json;
 use sqlx::types::time::OffsetDateTime;
-use sqlx::{PgConnection, PgPool};
 use uuid::Uuid;
 
 /// Creates the `countersign` schema of a target database. Several processes may do so at once.
-pub async fn install(pool: &PgPool) -> sqlx::Result<()> {
+pub async fn install(connection: &mut PgConnection) -> sqlx::Result<()> {
     // IF NOT EXISTS still asks for the right to create, which a role that only uses the tables lacks.
-    if is_installed(&mut *pool.acquire().await?).await? {
+    if is_installed(connection).await? {
         return Ok(());
     }
-    sqlx::raw_sql(include_str!("schema.sql")).execute(pool).await.map(drop)
+    sqlx::raw_sql(include_str!("schema.sql")).execute(connection).await.map(drop)
 }
 
 pub async fn is_installed(connection: &mut PgConnection) -> sqlx::Result<bool> {
@@ -53,13 +53,13 @@ pub async fn settle(transaction: &mut PgConnection, action_id: Uuid, tombstone: 
 }
 
 /// Removes up to a thousand receipts from before `cutoff`, except those of `running` actions, and says how many.
-pub async fn prune(pool: &PgPool, cutoff: OffsetDateTime, running: &[Uuid]) -> sqlx::Result<u64> {
+pub async fn prune(connection: &mut PgConnection, cutoff: OffsetDateTime, running: &[Uuid]) -> sqlx::Result<u64> {
     // Action ids are UUIDv7, so the lowest are the oldest, and a pass with nothing to do reads little.
     let delete = sqlx::query(
         "DELETE FROM countersign.receipts WHERE created_at < $1 AND action_id = ANY (ARRAY(
              SELECT action_id FROM countersign.receipts WHERE action_id <> ALL ($2) ORDER BY action_id LIMIT 1000))",
     );
-    Ok(delete.bind(cutoff).bind(running).execute(pool).await?.rows_affected())
+    Ok(delete.bind(cutoff).bind(running).execute(connection).await?.rows_affected())
 }
 
 pub fn sql_state(error: &sqlx::Error) -> Option<String> {

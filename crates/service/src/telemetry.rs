@@ -62,6 +62,7 @@ pub fn init(service: &str) -> anyhow::Result<Telemetry> {
 
     let traces = tracing_opentelemetry::layer()
         .with_tracer(tracers.tracer("countersign"))
+        .with_context_activation(false)
         .with_location(false)
         .with_threads(false)
         .with_tracked_inactivity(false);

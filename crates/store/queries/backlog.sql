@@ -1,4 +1,5 @@
-SELECT (SELECT count(*) FROM ai_pending_actions WHERE status = 'pending') AS "pending_actions!",
+-- Comparing expires_at lets its index serve the count.
+SELECT (SELECT count(*) FROM ai_pending_actions WHERE status = 'pending' AND expires_at > '-infinity') AS "pending_actions!",
        (SELECT count(*) FROM ai_pending_actions WHERE lease_expires_at IS NOT NULL) AS "executing_actions!",
        coalesce((
            SELECT extract(epoch FROM clock_timestamp() - resolved_at)::float8 FROM ai_pending_actions

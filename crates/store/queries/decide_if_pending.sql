@@ -24,7 +24,8 @@ WITH locked AS MATERIALIZED (
     FROM json_to_recordset($2::text::json)
         AS v (id uuid, status text, approvals json, failed_records json, keeps_receipts boolean)
     WHERE a.id = ANY ($1) AND a.id = v.id AND (SELECT holds FROM guard)
-    RETURNING a.*
+    RETURNING a.id, a.tenant_id, a.status, a.approvals, a.failed_records, a.keeps_receipts,
+              a.resolved_by_user_id, a.resolved_at, a.cancel_reason, a.attempts, a.traceparent
 ), history AS (
     INSERT INTO ai_action_history (action_id, tenant_id, step, user_id)
     SELECT id, tenant_id, CASE status WHEN 'pending' THEN 'endorsed' ELSE 'approved' END, $4 FROM decided
@@ -32,4 +33,7 @@ WITH locked AS MATERIALIZED (
     UNION ALL
     SELECT id, tenant_id, 'started', NULL FROM decided WHERE attempts = 1
 )
-SELECT to_json(decided) AS "action!: Json<StoredAction>", clock_timestamp() AS "read_at!" FROM decided
+SELECT id, to_json(status) AS "status!: Json<Status>", approvals AS "approvals: Json<Vec<Approval>>",
+       failed_records AS "failed_records: Json<Vec<FailedRecord>>", keeps_receipts, resolved_by_user_id, resolved_at,
+       cancel_reason, attempts, traceparent, clock_timestamp() AS "read_at!"
+FROM decided

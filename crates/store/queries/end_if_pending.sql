@@ -13,4 +13,4 @@ SET status = CASE WHEN overdue THEN 'expired' ELSE 'cancelled' END,
     superseded_by = CASE WHEN NOT overdue THEN $5::uuid END,
     traceparent = coalesce($6, traceparent)
 FROM locked, clock
-WHERE a.id = locked.id AND (overdue OR $2)
+WHERE a.id = ANY ($1) AND a.id = locked.id AND (overdue OR $2)

@@ -21,7 +21,7 @@ WITH new AS (
         statement_timestamp() + make_interval(secs => $2)
     FROM new
     WHERE (SELECT count FROM waiting) + (SELECT count(*) FROM new) <= $4
-    RETURNING *
+    RETURNING id, tenant_id, created_by_user_id, origin, created_at, expires_at
 ), calls AS (
     INSERT INTO ai_action_calls (call_key, action_id)
     SELECT call_key, id FROM unnest($8::text[], $9::uuid[]) AS c (call_key, id) JOIN staged USING (id)
@@ -31,4 +31,4 @@ WITH new AS (
            (origin ->> 'kind') || ' of ' || (origin ->> 'actionId')
     FROM staged
 )
-SELECT to_json(staged) AS "action!: Json<StoredAction>", clock_timestamp() AS "read_at!" FROM staged
+SELECT created_at, expires_at, clock_timestamp() AS "read_at!" FROM staged LIMIT 1

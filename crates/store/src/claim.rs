@@ -8,7 +8,7 @@ use countersign_domain::schema::InputSchema;
 use countersign_types::Result;
 use uuid::Uuid;
 
-use crate::{Lease, Renewal, Start, Store, failed};
+use crate::{Lease, Renewal, Start, Store};
 
 /// Any replica can act for a claim, so its token is derived. Recovery's tokens never equal an action's id.
 fn claim_token(action: &StoredAction) -> Uuid {
@@ -20,14 +20,14 @@ impl Store {
     pub async fn offer(&self, lease: &Lease, ttl: Duration) -> Result<bool> {
         let query =
             sqlx::query_file!("queries/offer_if_leased.sql", lease.action().id(), lease.token, ttl.as_secs_f64());
-        Ok(query.execute(&self.pool).await.map_err(failed)?.rows_affected() > 0)
+        Ok(self.run(async |db| query.execute(db).await).await?.rows_affected() > 0)
     }
 
     /// Takes an offered action back in order to fail it. None if it was claimed meanwhile.
     pub async fn take_offered(&self, action: &StoredAction, timing: &Timing) -> Result<Option<Lease>> {
         let token = Uuid::now_v7();
         let query = sqlx::query_file!("queries/take_if_offered.sql", action.id(), token, timing.lease().as_secs_f64());
-        let taken = query.execute(&self.pool).await.map_err(failed)?.rows_affected() > 0;
+        let taken = self.run(async |db| query.execute(db).await).await?.rows_affected() > 0;
         Ok(taken.then(|| Lease::new(action.clone(), token, timing)))
     }
 
@@ -52,7 +52,7 @@ impl Store {
             timing.deadline().as_secs_f64(),
             detail,
         );
-        let is_granted = query.execute(&self.pool).await.map_err(failed)?.rows_affected() > 0
+        let is_granted = self.run(async |db| query.execute(db).await).await?.rows_affected() > 0
             || self.renew_claim(action, claim_id, timing).await? == Renewal::Held;
         Ok(if is_granted { Start::Started(approved) } else { Start::LeaseLost })
     }
@@ -65,7 +65,7 @@ impl Store {
             claim_token(action),
             timing.lease().as_secs_f64()
         );
-        query.fetch_optional(&self.pool).await.map(Renewal::new).map_err(failed)
+        self.run(async |db| query.fetch_optional(db).await).await.map(Renewal::new)
     }
 
     /// The lease under which a claim's report is committed. None if the claim id never held the action.

@@ -4,13 +4,13 @@ use countersign_domain::action::{Proposal, StoredAction};
 use countersign_domain::caller::Person;
 use countersign_domain::config::Timing;
 use countersign_domain::verdict::Verdict;
-use countersign_types::Result;
+use countersign_types::{Approval, FailedRecord, Result, Status};
 use serde_json::Map;
+use sqlx::PgConnection;
 use sqlx::types::Json;
-use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
-use crate::{ActionRow, Approved, Lease, Store, Superseded, failed, json_text, proposal};
+use crate::{Approved, Lease, Store, Superseded, failed, json_text};
 
 pub struct Decided {
     pub proposal: Proposal,
@@ -38,8 +38,7 @@ impl Store {
     ) -> Result<Option<Decided>> {
         let token = Uuid::now_v7();
         let first_to_run = verdict.first_to_run();
-        let query = sqlx::query_file_as!(
-            ActionRow,
+        let query = sqlx::query_file!(
             "queries/decide_if_pending.sql",
             &verdict.proposal().ids(),
             json_text(&verdict.calls()),
@@ -52,7 +51,24 @@ impl Store {
             traceparent,
             verdict.starts_at_once(),
         );
-        let Some(proposal) = proposal(query.fetch_all(&self.pool).await.map_err(failed)?) else { return Ok(None) };
+        let rows = self.run(async |db| query.fetch_all(db).await).await?;
+        let Some(read_at) = rows.first().map(|row| row.read_at) else { return Ok(None) };
+        let actions = rows.into_iter().filter_map(|row| {
+            let before = verdict.proposal().actions().iter().find(|action| action.id() == row.id)?;
+            Some(StoredAction {
+                status: row.status.0,
+                approvals: row.approvals.0,
+                failed_records: row.failed_records.0,
+                keeps_receipts: row.keeps_receipts,
+                resolved_by_user_id: row.resolved_by_user_id,
+                resolved_at: row.resolved_at,
+                cancel_reason: row.cancel_reason,
+                attempts: row.attempts,
+                traceparent: row.traceparent,
+                ..before.clone()
+            })
+        });
+        let Some(proposal) = Proposal::new(actions.collect(), read_at) else { return Ok(None) };
         let leased = proposal.actions().iter().find(|action| Some(action.id()) == first_to_run);
         let lease = leased.map(|action| Lease::new(action.clone(), token, timing));
         let started = leased.filter(|action| action.attempts > 0).map(|action| Approved::new(action, &Map::new()));
@@ -70,17 +86,17 @@ impl Store {
     ) -> Result<()> {
         let user_id = person.map(|person| person.user_id.as_str());
         let cancellation = Cancellation { user_id, reason, superseded_by: None, traceparent };
-        end_if_pending(&self.pool, &proposal.ids(), Some(cancellation)).await.map(drop)
+        self.run(async |db| end_if_pending(db, &proposal.ids(), Some(cancellation)).await).await.map(drop)
     }
 
     pub async fn expire_if_overdue(&self, proposal: &Proposal) -> Result<()> {
-        end_if_pending(&self.pool, &proposal.ids(), None).await.map(drop)
+        self.run(async |db| end_if_pending(db, &proposal.ids(), None).await).await.map(drop)
     }
 
     /// Expires up to `limit` overdue actions of any tenant, and says how many.
     pub async fn expire_overdue(&self, limit: u32) -> Result<u64> {
         let query = sqlx::query_file!("queries/expire_overdue.sql", i64::from(limit));
-        Ok(query.execute(&self.pool).await.map_err(failed)?.rows_affected())
+        Ok(self.run(async |db| query.execute(db).await).await?.rows_affected())
     }
 }
 
@@ -92,17 +108,18 @@ pub(crate) async fn supersede(
 ) -> Result<bool> {
     let cancellation =
         Cancellation { user_id: superseded.by_user_id, superseded_by: successor, ..Cancellation::default() };
-    Ok(end_if_pending(connection, &superseded.ids, Some(cancellation)).await? == superseded.ids.len() as u64)
+    let ended = end_if_pending(connection, &superseded.ids, Some(cancellation)).await.map_err(failed)?;
+    Ok(ended == superseded.ids.len() as u64)
 }
 
 async fn end_if_pending(
-    executor: impl PgExecutor<'_>,
+    connection: &mut PgConnection,
     ids: &[Uuid],
     cancellation: Option<Cancellation<'_>>,
-) -> Result<u64> {
+) -> sqlx::Result<u64> {
     let cancels = cancellation.is_some();
     let Cancellation { user_id, reason, superseded_by, traceparent } = cancellation.unwrap_or_default();
     let query =
         sqlx::query_file!("queries/end_if_pending.sql", ids, cancels, user_id, reason, superseded_by, traceparent);
-    Ok(query.execute(executor).await.map_err(failed)?.rows_affected())
+    Ok(query.execute(connection).await?.rows_affected())
 }

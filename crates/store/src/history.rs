@@ -2,7 +2,7 @@ use countersign_types::{HistoryEntry, Result, Step};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::{Store, failed};
+use crate::Store;
 
 impl Store {
     /// Oldest first.
@@ -14,7 +14,7 @@ impl Store {
             reason: row.reason,
             detail: row.detail.unwrap_or_default(),
         });
-        query.fetch_all(&self.pool).await.map_err(failed)
+        self.run(async |db| query.fetch_all(db).await).await
     }
 
     /// For steps that change no state. A transition writes its own step in the same statement.
@@ -29,6 +29,6 @@ impl Store {
         let detail = detail.map(|detail| detail.to_string());
         let query =
             sqlx::query_file!("queries/append_history.sql", action_ids, step.to_string(), user_id, reason, detail);
-        query.execute(&self.pool).await.map(drop).map_err(failed)
+        self.run(async |db| query.execute(db).await).await.map(drop)
     }
 }

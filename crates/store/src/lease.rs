@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::{Approved, Store, failed, json_text};
+use crate::{Approved, Store, json_text};
 
 /// The right to carry one approved action forward, for as long as it is renewed.
 #[derive(Debug)]
@@ -71,7 +71,7 @@ impl Store {
             lease.timing.lease().as_secs_f64(),
             detail
         );
-        Ok(match query.fetch_optional(&self.pool).await.map_err(failed)? {
+        Ok(match self.run(async |db| query.fetch_optional(db).await).await? {
             Some(true) => Start::Started(approved),
             Some(false) => Start::Barred(countersign_domain::action::past_deadline()),
             None => Start::LeaseLost,
@@ -103,7 +103,7 @@ impl Store {
             lease.token,
             lease.timing.lease().as_secs_f64()
         );
-        query.fetch_optional(&self.pool).await.map(Renewal::new).map_err(failed)
+        self.run(async |db| query.fetch_optional(db).await).await.map(Renewal::new)
     }
 
     /// Commits the action's end with its events. None if the lease was lost.
@@ -127,8 +127,18 @@ impl Store {
             lease.timing.deadline().as_secs_f64(),
             ending.lets_later_calls_run(&lease.action.staged),
         );
-        Ok(query.fetch_optional(&self.pool).await.map_err(failed)?.map(|row| Finished {
-            action: row.action.0,
+        Ok(self.run(async |db| query.fetch_optional(db).await).await?.map(|row| Finished {
+            action: StoredAction {
+                status: ending.status(),
+                execution_result: Some(ending.result.clone()),
+                failed_records: ending.failed_records.clone(),
+                written_versions: ending.written.clone(),
+                resolved_at: row.resolved_at,
+                attempts: row.attempts,
+                offered: row.offered,
+                claim_id: row.claim_id,
+                ..lease.action.clone()
+            },
             next: row.next.map(|Json(next)| Lease::new(next, lease.token, &lease.timing)),
         }))
     }
@@ -138,7 +148,7 @@ impl Store {
         let token = Uuid::now_v7();
         let query =
             sqlx::query_file_scalar!("queries/take_lapsed.sql", i64::from(limit), token, timing.lease().as_secs_f64());
-        let actions = query.fetch_all(&self.pool).await.map_err(failed)?;
+        let actions = self.run(async |db| query.fetch_all(db).await).await?;
         Ok(actions.into_iter().map(|Json(action)| Lease::new(action, token, timing)).collect())
     }
 }

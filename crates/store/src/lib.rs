@@ -11,6 +11,7 @@ mod lease;
 mod migrate;
 mod outbox;
 mod overrides;
+mod pool;
 mod prune;
 mod read;
 mod stage;
@@ -18,65 +19,64 @@ mod stage;
 use std::time::Duration;
 
 pub use approved::Approved;
-use countersign_domain::action::{Proposal, StoredAction};
 use countersign_receipts::{is_transient, sql_state};
-use countersign_types::{Code, Error};
+use countersign_types::{Code, Error, Result};
 pub use decide::Decided;
 pub use lease::{Finished, Lease, Renewal, Start};
 pub use outbox::{Backlog, OutboxEvent, Payload, ReplayFilter};
+pub use pool::Pool;
 pub use read::Viewer;
-use sqlx::{Connection, Executor, PgPool};
-
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::types::Json;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Connection, PgConnection};
 pub use stage::{Background, Earlier, Staging, Superseded};
 use time::OffsetDateTime;
 
-/// For a pool that pings only a connection that has lain idle, where sqlx would ping each before use.
-pub fn pool_options(acquire_timeout: Duration) -> PgPoolOptions {
-    let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(acquire_timeout).test_before_acquire(false);
-    pool.before_acquire(|connection, pooled| {
-        Box::pin(async move {
-            if pooled.idle_for > Duration::from_millis(100) {
-                connection.ping().await?;
-            }
-            Ok(true)
-        })
-    })
-}
+/// Planning a transition takes longer than running it, so each query is planned once a session, for any parameters.
+///
+/// A plan that was made while the tables were small must not scan them as they grow. Nor may it use a bitmap: only a
+/// plain index scan marks the entries of ended actions as dead, so that the next scan skips them.
+const PLANNED_ONCE: &str =
+    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+
+/// With the time-out, a process that stalls in a transaction doesn't keep its locks.
+const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
+
+/// For the queries whose best plan depends on their parameters.
+const BEGIN_REPLANNED: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'; \
+                               SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_bitmapscan = on";
 
 #[derive(Debug, Clone)]
 pub struct Store {
-    pool: PgPool,
+    pool: Pool,
 }
 
 impl Store {
     /// Connects on first use.
     pub fn new(options: PgConnectOptions) -> Self {
-        // Every query here has an index. A plan that was cached while the tables were small would scan them as they grow.
-        const PLANNING: &str = "SET enable_seqscan = off; SET jit = off";
-        let pool = pool_options(Duration::from_secs(5))
-            .after_connect(|connection, _| Box::pin(async { connection.execute(PLANNING).await.map(drop) }));
-        Self { pool: pool.connect_lazy_with(options) }
+        Self { pool: Pool::new(options, Duration::from_secs(5), Some(PLANNED_ONCE)) }
     }
 
-    pub async fn now(&self) -> countersign_types::Result<OffsetDateTime> {
-        sqlx::query_scalar!(r#"SELECT clock_timestamp() AS "now!""#).fetch_one(&self.pool).await.map_err(failed)
+    pub async fn now(&self) -> Result<OffsetDateTime> {
+        let query = sqlx::query_scalar!(r#"SELECT clock_timestamp() AS "now!""#);
+        self.run(async |db| query.fetch_one(db).await).await
     }
-}
 
-struct ActionRow {
-    action: Json<StoredAction>,
-    read_at: OffsetDateTime,
-}
+    async fn run<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> Result<T> {
+        self.pool.run(work).await.map_err(failed)
+    }
 
-fn proposal(rows: Vec<ActionRow>) -> Option<Proposal> {
-    let read_at = rows.first()?.read_at;
-    Proposal::new(rows.into_iter().map(|row| row.action.0).collect(), read_at)
+    async fn replanned<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> sqlx::Result<T> {
+        let mut connection = self.pool.acquire().await?;
+        let mut transaction = connection.begin_with(BEGIN_REPLANNED).await?;
+        let value = work(&mut transaction).await?;
+        transaction.commit().await?;
+        connection.keep_warm();
+        Ok(value)
+    }
 }
 
 /// sqlx binds JSON as jsonb, which reorders keys, so values go in as text.
-fn json_text(value: &impl serde::Serialize) -> String {
+pub fn json_text(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 

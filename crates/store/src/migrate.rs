@@ -21,7 +21,9 @@ impl Store {
         let stay = "SELECT set_config('search_path', relnamespace::regnamespace::text, false)
                     FROM pg_class WHERE oid = to_regclass('ai_action_migrations')";
         sqlx::query(stay).execute(&mut connection).await?;
-        sqlx::query("RESET enable_seqscan").execute(&mut connection).await?;
+        sqlx::raw_sql("RESET plan_cache_mode; RESET enable_seqscan; RESET enable_bitmapscan")
+            .execute(&mut connection)
+            .await?;
         migrator().run(&mut connection).await
     }
 
@@ -30,7 +32,7 @@ impl Store {
         const UNDEFINED_TABLE: &str = "42P01";
         let known: Vec<i64> = migrator().iter().map(|migration| migration.version).collect();
         let query = sqlx::query_scalar("SELECT $1 <@ ARRAY(SELECT version FROM ai_action_migrations WHERE success)");
-        match query.bind(known).fetch_one(&self.pool).await {
+        match self.pool.run(async |db| query.bind(known).fetch_one(db).await).await {
             Err(error) if sql_state(&error).as_deref() == Some(UNDEFINED_TABLE) => Ok(false),
             other => other,
         }

@@ -36,13 +36,15 @@ pub struct Backlog {
 
 impl Store {
     pub async fn backlog(&self) -> Result<Backlog> {
-        sqlx::query_file_as!(Backlog, "queries/backlog.sql").fetch_one(&self.pool).await.map_err(failed)
+        let query = sqlx::query_file_as!(Backlog, "queries/backlog.sql");
+        self.run(async |db| query.fetch_one(db).await).await
     }
+
     /// Takes unpublished events. Any that isn't marked comes due again after `retry_after`, longer each time.
     pub async fn take_due_events(&self, limit: u32, retry_after: Duration) -> Result<Vec<OutboxEvent>> {
         let query =
             sqlx::query_file_scalar!("queries/take_due_events.sql", i64::from(limit), retry_after.as_secs_f64());
-        self.events(&query.fetch_all(&self.pool).await.map_err(failed)?).await
+        self.events(&self.run(async |db| query.fetch_all(db).await).await?).await
     }
 
     pub async fn events_to_replay(
@@ -59,11 +61,12 @@ impl Store {
             filter.action_id,
             i64::from(limit)
         );
-        self.events(&query.fetch_all(&self.pool).await.map_err(failed)?).await
+        self.events(&self.replanned(async |db| query.fetch_all(db).await).await.map_err(failed)?).await
     }
 
     pub async fn mark_published(&self, row_ids: &[i64]) -> Result<()> {
-        sqlx::query_file!("queries/mark_published.sql", row_ids).execute(&self.pool).await.map(drop).map_err(failed)
+        let query = sqlx::query_file!("queries/mark_published.sql", row_ids);
+        self.run(async |db| query.execute(db).await).await.map(drop)
     }
 
     async fn events(&self, row_ids: &[i64]) -> Result<Vec<OutboxEvent>> {
@@ -106,6 +109,6 @@ impl Store {
             };
             OutboxEvent { row_id: row.id, event_id: row.event_id, traceparent: row.traceparent, payload }
         });
-        query.fetch_all(&self.pool).await.map_err(failed)
+        self.run(async |db| query.fetch_all(db).await).await
     }
 }

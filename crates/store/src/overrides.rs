@@ -2,7 +2,7 @@ use countersign_domain::caller::Person;
 use countersign_domain::policy::read_override;
 use countersign_types::{MutationPolicy, PolicyOverride, Result};
 
-use crate::{Store, failed};
+use crate::Store;
 
 impl Store {
     /// The tenant's override and the organization's, as far as they exist.
@@ -21,7 +21,7 @@ impl Store {
                 updated_at: row.updated_at,
             }
         });
-        query.fetch_all(&self.pool).await.map_err(failed)
+        self.run(async |db| query.fetch_all(db).await).await
     }
 
     pub async fn set_override(
@@ -41,11 +41,11 @@ impl Store {
             notes,
             user_id
         );
-        query.execute(&self.pool).await.map(drop).map_err(failed)
+        self.run(async |db| query.execute(db).await).await.map(drop)
     }
 
     pub async fn clear_override(&self, person: &Person, agent_id: &str) -> Result<()> {
         let query = sqlx::query_file!("queries/clear_override.sql", person.tenant_id, agent_id, person.organization_id);
-        query.execute(&self.pool).await.map(drop).map_err(failed)
+        self.run(async |db| query.execute(db).await).await.map(drop)
     }
 }

@@ -17,21 +17,22 @@ fn first_id_at(moment: OffsetDateTime) -> Uuid {
 impl Store {
     pub async fn prune_actions(&self, cutoff: OffsetDateTime) -> Result<u64> {
         let query = sqlx::query_file_scalar!("queries/prune_actions.sql", cutoff, first_id_at(cutoff), BATCH);
-        query.fetch_one(&self.pool).await.map(i64::unsigned_abs).map_err(failed)
+        self.replanned(async |db| query.fetch_one(db).await).await.map(i64::unsigned_abs).map_err(failed)
     }
 
     pub async fn prune_events(&self, cutoff: OffsetDateTime) -> Result<u64> {
         let query = sqlx::query_file!("queries/prune_events.sql", cutoff, BATCH);
-        Ok(query.execute(&self.pool).await.map_err(failed)?.rows_affected())
+        Ok(self.replanned(async |db| query.execute(db).await).await.map_err(failed)?.rows_affected())
     }
 
     pub async fn prune_history(&self, cutoff: OffsetDateTime) -> Result<u64> {
         let query = sqlx::query_file!("queries/prune_history.sql", cutoff, first_id_at(cutoff), BATCH);
-        Ok(query.execute(&self.pool).await.map_err(failed)?.rows_affected())
+        Ok(self.replanned(async |db| query.execute(db).await).await.map_err(failed)?.rows_affected())
     }
 
     /// The actions that may yet need their receipt, however old it is.
     pub async fn running(&self) -> Result<Vec<Uuid>> {
-        sqlx::query_file_scalar!("queries/running.sql").fetch_all(&self.pool).await.map_err(failed)
+        let query = sqlx::query_file_scalar!("queries/running.sql");
+        self.run(async |db| query.fetch_all(db).await).await
     }
 }

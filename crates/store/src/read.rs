@@ -6,11 +6,11 @@ use countersign_receipts::sql_state;
 use countersign_types::{Changes, Code, ListFilter, MutationPolicy, Result};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
-use sqlx::Execute;
+use sqlx::Connection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use crate::{ActionRow, Store, failed, proposal};
+use crate::{BEGIN_REPLANNED, Store, failed};
 
 /// Which actions a caller may see, in the terms that the queries filter by.
 pub struct Viewer<'a> {
@@ -69,11 +69,12 @@ impl Store {
             ProposalId::Batch(id) => (None, Some(id)),
         };
         let query = sqlx::query_file!("queries/load.sql", tenant_id, action_id, batch_id);
-        let rows = query.fetch_all(&self.pool).await.map_err(failed)?;
+        let rows = self.run(async |db| query.fetch_all(db).await).await?;
         let overrides =
             rows.iter().take(1).flat_map(|row| &row.overrides).map(|stored| read_override(stored)).collect();
-        let rows = rows.into_iter().map(|row| ActionRow { action: row.action, read_at: row.read_at });
-        Ok((proposal(rows.collect()).ok_or_else(not_found)?, overrides))
+        let read_at = rows.first().ok_or_else(not_found)?.read_at;
+        let actions = rows.into_iter().map(|row| row.action.0).collect();
+        Ok((Proposal::new(actions, read_at).ok_or_else(not_found)?, overrides))
     }
 
     pub async fn reload(&self, action: &StoredAction) -> Result<StoredAction> {
@@ -92,7 +93,7 @@ impl Store {
             return Ok((Vec::new(), false));
         }
         let page_size = filter.page_size.filter(|size| *size > 0).unwrap_or(50).min(200);
-        let mut checked = sqlx::query_file!(
+        let query = sqlx::query_file_scalar!(
             "queries/list.sql",
             viewer.tenant_id,
             viewer.organization_id,
@@ -108,11 +109,10 @@ impl Store {
             before,
             i64::from(page_size) + 1,
         );
-        // Planned anew each time: which index serves depends on which filters are set.
-        let arguments =
-            checked.take_arguments().map_err(|error| failed(sqlx::Error::Encode(error)))?.unwrap_or_default();
-        let query = sqlx::query_scalar_with::<_, String, _>(checked.sql(), arguments).persistent(false);
-        let mut rows = query.fetch(&self.pool);
+        // Never committed: that would wait for the rest of a page that is cut short.
+        let mut connection = self.pool.acquire().await.map_err(failed)?;
+        let mut transaction = connection.begin_with(BEGIN_REPLANNED).await.map_err(failed)?;
+        let mut rows = query.fetch(&mut *transaction);
 
         let (mut actions, mut bytes) = (Vec::new(), 0);
         while let Some(row) = rows.try_next().await.map_err(failed)? {
@@ -138,12 +138,13 @@ impl Store {
             cursor,
             i64::from(MAX_LISTED) + 1,
         );
-        let row = query.fetch_one(&self.pool).await.map_err(|error| match sql_state(&error) {
-            Some(state) if state.starts_with("22") => {
-                Code::InvalidRequest.error("the cursor is not one that the gate gave out")
-            }
-            _ => failed(error),
-        })?;
+        let row =
+            self.replanned(async |db| query.fetch_one(db).await).await.map_err(|error| match sql_state(&error) {
+                Some(state) if state.starts_with("22") => {
+                    Code::InvalidRequest.error("the cursor is not one that the gate gave out")
+                }
+                _ => failed(error),
+            })?;
         let reset = row.action_ids.len() > MAX_LISTED.into();
         Ok(Changes { action_ids: if reset { Vec::new() } else { row.action_ids }, reset, cursor: row.cursor })
     }

@@ -5,11 +5,10 @@ use countersign_domain::caller::Requester;
 use countersign_domain::policy::read_override;
 use countersign_types::{Code, FieldDiff, MutationPolicy, Result};
 use serde::Serialize;
-use sqlx::PgConnection;
-use sqlx::types::Json;
+use sqlx::{Connection, PgConnection};
 use uuid::Uuid;
 
-use crate::{ActionRow, Store, failed, json_text, proposal};
+use crate::{BEGIN, Store, failed, json_text};
 
 /// The action that a call id was seen with.
 pub struct Earlier {
@@ -86,7 +85,7 @@ impl Store {
             idempotency_key,
             call_keys
         );
-        let row = query.fetch_one(&self.pool).await.map_err(failed)?;
+        let row = self.run(async |db| query.fetch_one(db).await).await?;
         Ok(Background {
             overrides: row.overrides.iter().map(|stored| read_override(stored)).collect(),
             was_seen: row.was_seen,
@@ -99,13 +98,13 @@ impl Store {
             idempotency_key: row.idempotency_key,
             proposal_id: ProposalId::of(row.id, row.batch_id),
         });
-        query.fetch_all(&self.pool).await.map_err(failed)
+        self.run(async |db| query.fetch_all(db).await).await
     }
 
     /// The newest proposal that holds an action with this key.
     pub async fn find_latest(&self, tenant_id: &str, idempotency_key: &str) -> Result<Option<Proposal>> {
         let query = sqlx::query_file!("queries/find_latest.sql", idempotency_key);
-        match query.fetch_optional(&self.pool).await.map_err(failed)? {
+        match self.run(async |db| query.fetch_optional(db).await).await? {
             Some(row) => self.load(tenant_id, ProposalId::of(row.id, row.batch_id)).await.map(Some),
             None => Ok(None),
         }
@@ -113,7 +112,8 @@ impl Store {
 
     /// Ties call ids to the actions that they collapsed onto. False if another prepare took one of them first.
     pub async fn remember_calls(&self, call_keys: &[String], action_ids: &[Uuid]) -> Result<bool> {
-        match sqlx::query_file!("queries/insert_calls.sql", call_keys, action_ids).execute(&self.pool).await {
+        let query = sqlx::query_file!("queries/insert_calls.sql", call_keys, action_ids);
+        match self.pool.run(async |db| query.execute(db).await).await {
             Ok(_) => Ok(true),
             Err(error) if lost_a_race(&error) => Ok(false),
             Err(error) => Err(failed(error)),
@@ -122,11 +122,16 @@ impl Store {
 
     /// None if another request got there first, in which case nothing has changed.
     pub async fn stage(&self, staging: &Staging<'_>) -> Result<Option<Proposal>> {
+        let mut connection = self.pool.acquire().await.map_err(failed)?;
         let Some(superseded) = &staging.superseded else {
-            return insert(&mut *self.pool.acquire().await.map_err(failed)?, staging).await;
+            let staged = insert(&mut connection, staging).await?;
+            if staged.is_some() {
+                connection.keep_warm();
+            }
+            return Ok(staged);
         };
         let successor = staging.actions.first().map(|first| first.batch_id.unwrap_or(first.id));
-        let mut transaction = self.pool.begin().await.map_err(failed)?;
+        let mut transaction = connection.begin_with(BEGIN).await.map_err(failed)?;
         if !crate::decide::supersede(&mut transaction, superseded, successor).await? {
             return Ok(None);
         }
@@ -141,8 +146,7 @@ impl Store {
 async fn insert(connection: &mut PgConnection, staging: &Staging<'_>) -> Result<Option<Proposal>> {
     let rows: Vec<_> = staging.actions.iter().map(NewRow::new).collect();
     let called: Vec<_> = staging.actions.iter().map(|action| action.id).take(staging.call_keys.len()).collect();
-    let query = sqlx::query_file_as!(
-        ActionRow,
+    let query = sqlx::query_file!(
         "queries/stage_if_room.sql",
         json_text(&rows),
         staging.ttl.as_secs_f64(),
@@ -154,12 +158,18 @@ async fn insert(connection: &mut PgConnection, staging: &Staging<'_>) -> Result<
         staging.call_keys,
         &called,
     );
-    match query.fetch_all(connection).await {
-        Ok(rows) => proposal(rows).map(Some).ok_or_else(|| {
+    match query.fetch_optional(connection).await {
+        Ok(Some(row)) => {
+            let pending = |staged: &Staged| {
+                StoredAction::pending(staged.clone(), row.created_at, row.expires_at, staging.traceparent.clone())
+            };
+            Ok(Proposal::new(staging.actions.iter().map(pending).collect(), row.read_at))
+        }
+        Ok(None) => {
             let limit = staging.max_pending;
-            Code::TooManyPending
-                .error(format_args!("limits.pending_actions allows {limit} pending actions for one user and agent"))
-        }),
+            Err(Code::TooManyPending
+                .error(format_args!("limits.pending_actions allows {limit} pending actions for one user and agent")))
+        }
         Err(error) if lost_a_race(&error) => Ok(None),
         Err(error) => Err(failed(error)),
     }

@@ -147,7 +147,7 @@ impl Module {
     /// Creates the receipts table if need be, and gives the service to add to your own tonic server.
     pub async fn into_service(self) -> sqlx::Result<ToolProviderServiceServer<Self>> {
         if self.keeps_receipts {
-            countersign_receipts::install(&self.pool).await?;
+            countersign_receipts::install(&mut *self.pool.acquire().await?).await?;
         }
         Ok(ToolProviderServiceServer::new(self).max_decoding_message_size(32 << 20))
     }

@@ -34,6 +34,22 @@ async fn records_that_are_not_named_fail_as_declined() {
 }
 
 #[tokio::test]
+async fn each_step_answers_with_the_action_as_it_is_stored() {
+    let gate = Setup::default().set("tools.update", TWO_APPROVERS).start().await;
+    let staged = gate.stage("update", repricing(&[1, 2, 3])).await;
+    let id = staged.id;
+    let stored = async || gate.person().get(id).await.unwrap();
+    assert_eq!(staged, stored().await);
+
+    let endorsed = approver(&gate, "first").confirm_with(id, only(&["1", "2"])).await.unwrap().pending_action;
+    assert_eq!((endorsed.status, &endorsed), (Status::Pending, &stored().await));
+
+    gate.edit("UPDATE products SET name = 'changed' WHERE id = 2").await;
+    let ended = approver(&gate, "second").confirm(id).await.unwrap().pending_action;
+    assert_eq!((ended.status, ended.failed_records.len(), &ended), (Status::Confirmed, 2, &stored().await));
+}
+
+#[tokio::test]
 async fn a_hundred_revised_to_eighty_writes_eighty_and_the_model_is_told() {
     let gate = Cluster::start().await;
     let (original, agent, person) = (gate.stage("update", set_price(1, 100)).await.id, gate.agent(), gate.person());

@@ -1,7 +1,6 @@
 //! The HTTP API's shapes, its live stream and its export.
 
 use countersign_e2e::*;
-use countersign_types::ListFilter;
 use serde_json::{Value, json};
 
 #[tokio::test]
@@ -138,48 +137,4 @@ async fn the_export_has_every_page_and_its_csv_is_inert_in_a_spreadsheet() {
     let afters: Vec<_> =
         csv::Reader::from_reader(csv.as_bytes()).records().map(|row| row.unwrap()[18].to_owned()).collect();
     assert_eq!(afters, ["'=cmd|' /c calc'!A0", "' @SUM(1)", "'9007199254740993", "a,\"b\"\nc"]);
-}
-
-#[tokio::test]
-async fn with_a_hundred_thousand_past_actions_the_inbox_reads_a_page_by_index() {
-    let mut gate = Setup::default().set("tools.delete", "approval = { feature = 'finance.approve' }").start().await;
-    gate.stage("update", set_price(1, 20)).await;
-    gate.stage("delete", json!({"id": 2})).await;
-    // Triggers are off, since only they keep a row from being born ended. The copies are newer, so they come first.
-    let fill = "SET LOCAL session_replication_role = replica;
-        INSERT INTO ai_pending_actions SELECT (jsonb_populate_record(a, jsonb_build_object(
-            'id', 'f' || lpad(to_hex(n), 31, '0'), 'generation', n, 'status', 'cancelled', 'resolved_at', now(), 'created_by_user_id', 'busy'))).*
-        FROM ai_pending_actions a, generate_series(1, 100000) n WHERE tool_name = 'update';
-        ANALYZE ai_pending_actions";
-    Held::new(&gate.store, fill).await.release().await;
-
-    // A backend hands in its statistics when it exits, so the services are restarted before each reading.
-    let rows_read = async |gate: &mut Cluster| {
-        gate.reconfigure(gate.setup.clone()).await;
-        gate.stored("SELECT count(pg_terminate_backend(pid, 30000)) FROM pg_stat_activity WHERE datname = 'postgres' AND pid <> pg_backend_pid()").await;
-        let read = "SELECT seq_tup_read + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes i WHERE i.relid = t.relid) FROM pg_stat_user_tables t WHERE relname = 'ai_pending_actions'";
-        gate.stored(read).await.parse::<u64>().unwrap()
-    };
-    let before = rows_read(&mut gate).await;
-    let view = |user, more| Who::person(user, &["ai_assistant.view", more]);
-    let mut listed = Vec::new();
-    for who in [
-        Who::requester(),
-        view("busy", "none"),
-        view("approver", "finance.approve"),
-        view("auditor", "ai_assistant.audit"),
-    ] {
-        let (pending, past) = (
-            ListFilter { status: Some(countersign_types::Status::Pending), ..Default::default() },
-            ListFilter { past: Some(true), ..Default::default() },
-        );
-        let deep = ListFilter { page_token: Some(format!("f{:031x}", 50_000)), ..past.clone() };
-        let failed = ListFilter { status: Some(countersign_types::Status::Failed), ..Default::default() };
-        for filter in [pending, past, deep, failed] {
-            listed.push(gate.client(who.clone()).list(filter).await.unwrap().actions.len());
-        }
-    }
-    assert_eq!(listed, [2, 0, 0, 0, 0, 50, 50, 0, 1, 0, 0, 0, 2, 50, 50, 0]);
-    let read = rows_read(&mut gate).await - before;
-    assert!((200..2000).contains(&read), "16 pages read {read} rows");
 }

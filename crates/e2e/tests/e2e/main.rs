@@ -16,6 +16,7 @@ mod nonsense;
 mod once;
 mod overload;
 mod permissions;
+mod plans;
 mod policy;
 mod rechecks;
 mod recovery;

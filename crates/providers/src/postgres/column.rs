@@ -74,7 +74,7 @@ impl Column {
         if self.kind() == Kind::Money { self.cast(value, "numeric") } else { value.to_owned() }
     }
 
-    /// The column's entry in a `json_to_record` definition list.
+    /// The column's entry in a `json_to_recordset` definition list.
     pub fn definition(&self) -> String {
         let as_type = match self.kind() {
             Kind::Money => {
@@ -125,13 +125,17 @@ pub fn list<'a>(columns: impl IntoIterator<Item = &'a Column>, sql: impl Fn(&Col
     columns.into_iter().map(sql).collect::<Vec<_>>().join(", ")
 }
 
-/// The JSON array `$1` as typed rows `v`, numbered from 1 by `e.n`.
-pub fn row_set<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
-    let elements = "json_array_elements($1::json) WITH ORDINALITY AS e (value, n)";
-    match list(columns, Column::definition) {
-        none if none.is_empty() => elements.to_owned(),
-        definitions => format!("{elements} CROSS JOIN LATERAL json_to_record(e.value) AS v ({definitions})"),
+/// A row's number in [`row_set`], from 1. It takes a system column's name, which no column of a table can have.
+pub const POSITION: &str = "v.cmin";
+
+/// The JSON array `$1` as typed rows `v`.
+pub fn row_set<'a>(columns: impl IntoIterator<Item = &'a Column> + Clone) -> String {
+    let (definitions, names) =
+        (list(columns.clone(), Column::definition), list(columns, |column| quoted(&column.name)));
+    if names.is_empty() {
+        return "json_array_elements($1::json) WITH ORDINALITY AS v (value, cmin)".into();
     }
+    format!("ROWS FROM (json_to_recordset($1::json) AS ({definitions})) WITH ORDINALITY AS v ({names}, cmin)")
 }
 
 /// A JSON array of the columns' values, as text.

@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 
 use super::Fallible;
 use super::catalog::{self, ForeignKey, Relation};
-use super::column::{Column, list, quoted, row_set};
+use super::column::{Column, POSITION, list, quoted, row_set};
 use super::roles::Checker;
 use super::rows::{Scoped, Values, by_position};
 
@@ -252,7 +252,7 @@ impl Scoped<'_> {
             .as_ref()
             .map_or("true".into(), |column| format!("({0} IS NULL OR {0}::text = $3)", column.of("r")));
         let sql = format!(
-            "SELECT e.n, {label}::text FROM {given} JOIN {target} r ON ({theirs}) = ({ours}) AND {is_visible} AND {in_organization}",
+            "SELECT {POSITION}, {label}::text FROM {given} JOIN {target} r ON ({theirs}) = ({ours}) AND {is_visible} AND {in_organization}",
             label = reference.label.as_ref().map_or("NULL".into(), |column| column.of("r")),
             given = row_set(&reference.columns),
             target = reference.target.source(),
@@ -291,7 +291,7 @@ impl Scoped<'_> {
                 false => String::new(),
             };
             let sql = format!(
-                "SELECT min(e.n) FROM {keys} JOIN {table} t ON {matches}
+                "SELECT min({POSITION}) FROM {keys} JOIN {table} t ON {matches}
                  WHERE EXISTS (SELECT FROM {source} d WHERE ({theirs}) = ({ours}) {unless_shown})",
                 table = table.relation.source(),
                 matches = self.matches("t"),

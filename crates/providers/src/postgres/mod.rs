@@ -1,6 +1,6 @@
 //! Tables as tools, with no code.
 //!
-//! Values cross into Postgres as JSON, through `json_to_record`, and come back through
+//! Values cross into Postgres as JSON, through `json_to_recordset`, and come back through
 //! [`Column::shown`](column::Column::shown). So each column's own input function does the parsing
 //! and rounding, and a diff shows what will be stored. Names in SQL come from the catalog, quoted by Postgres.
 
@@ -25,11 +25,11 @@ use countersign_domain::action::Expected;
 use countersign_domain::caller::Requester;
 use countersign_domain::config::{Config, Problem, Tool, ToolKind};
 use countersign_receipts as receipts;
-use countersign_store::{Approved, pool_options};
+use countersign_store::{Approved, Pool};
 use countersign_types::{Code, Error, Failure, Preview, Receipt, Result};
 use serde_json::Value;
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, PgPool, PgTransaction};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgTransaction};
 pub use survey::{ColumnSurvey, TableSurvey, survey_database};
 pub use table::Table;
 use time::OffsetDateTime;
@@ -63,7 +63,7 @@ type Fallible<T> = Result<T, Fault>;
 
 pub struct Database {
     name: String,
-    pool: PgPool,
+    pool: Pool,
     privilege: Privilege,
     timeout: Duration,
     begin_read: Arc<str>,
@@ -88,7 +88,7 @@ impl Database {
 
         Self {
             name: name.into(),
-            pool: pool_options(timeout.min(Duration::from_secs(5))).connect_lazy_with(options),
+            pool: Pool::new(options, timeout.min(Duration::from_secs(5)), None),
             privilege,
             timeout,
             begin_read: format!("BEGIN READ ONLY; {settings}; SAVEPOINT {}", input::START).into(),
@@ -120,10 +120,7 @@ impl Database {
     }
 
     async fn is_current(&self, table: &Table) -> Result<bool> {
-        self.in_time(async {
-            Ok(catalog::signature(&mut *self.pool.acquire().await?, &table.watched).await? == table.signature)
-        })
-        .await
+        Ok(self.run(async |db| catalog::signature(db, &table.watched).await).await? == table.signature)
     }
 
     fn known_tables(&self) -> MutexGuard<'_, HashMap<String, Arc<Table>>> {
@@ -132,11 +129,11 @@ impl Database {
 
     pub async fn load(&self, tool: &Tool, config: &Config) -> Result<Result<Table, Vec<Problem>>> {
         let ToolKind::Table(spec) = &tool.kind else { return Err(Code::Internal.error("the tool has no table")) };
-        self.in_time(async { Table::load(&mut *self.reading().await?, tool, spec, config, self.privilege).await }).await
+        self.read(async |db| Table::load(db, tool, spec, config, self.privilege).await).await
     }
 
     pub async fn require_receipts(&self) -> Result<()> {
-        if self.in_time(async { Ok(receipts::is_installed(&mut *self.pool.acquire().await?).await?) }).await? {
+        if self.run(receipts::is_installed).await? {
             return Ok(());
         }
         Err(Code::ProviderError.error(format_args!(
@@ -146,22 +143,19 @@ impl Database {
     }
 
     pub async fn install_receipts(&self) -> Result<()> {
-        self.in_time(async { Ok(receipts::install(&self.pool).await?) }).await
+        self.run(receipts::install).await
     }
 
     pub async fn prune_receipts(&self, cutoff: OffsetDateTime, running: &[Uuid]) -> Result<u64> {
-        self.in_time(async { Ok(receipts::prune(&self.pool, cutoff, running).await?) }).await
+        self.run(async |db| receipts::prune(db, cutoff, running).await).await
     }
 
     pub async fn select(&self, table: &Table, requester: &Requester, input: &Value) -> Result<Value> {
-        self.in_time(async { select::page(&mut *self.reading().await?, &table.scoped(requester), input).await }).await
+        self.read(async |db| select::page(db, &table.scoped(requester), input).await).await
     }
 
     pub async fn preview(&self, table: &Table, request: &PreviewRequest<'_>) -> Result<Preview> {
-        self.in_time(async {
-            preview::preview(&mut *self.reading().await?, &table.scoped(request.requester), request).await
-        })
-        .await
+        self.read(async |db| preview::preview(db, &table.scoped(request.requester), request).await).await
     }
 
     /// Whether each record is as expected. With `version_columns` a field can change while the version doesn't.
@@ -171,21 +165,19 @@ impl Database {
         requester: &Requester,
         expected: &[Expected<'_>],
     ) -> Result<Vec<bool>> {
-        self.in_time(async {
-            let keys: Vec<_> = expected.iter().map(|record| table.key_of(record.record_id)).collect();
-            let rows = table.scoped(requester).fetch(&mut *self.reading().await?, &keys, rows::Lock::None).await?;
-            let holds = |(record, row): (&Expected<'_>, Option<rows::Row>)| {
-                row.map_or(record.version.is_none(), |row| row.has(record.version, record.fields()))
-            };
-            Ok(expected.iter().zip(rows).map(holds).collect())
-        })
-        .await
+        let keys: Vec<_> = expected.iter().map(|record| table.key_of(record.record_id)).collect();
+        let rows = self.read(async |db| Ok(table.scoped(requester).fetch(db, &keys, rows::Lock::None).await?)).await?;
+        let holds = |(record, row): (&Expected<'_>, Option<rows::Row>)| {
+            row.map_or(record.version.is_none(), |row| row.has(record.version, record.fields()))
+        };
+        Ok(expected.iter().zip(rows).map(holds).collect())
     }
 
     pub async fn execute(&self, table: &Table, approved: Approved) -> Result<Receipt, RunError> {
         let written = self.in_time(async {
             let (scoped, id) = (table.scoped(approved.requester()), approved.action_id());
-            let mut transaction = self.writing().await?;
+            let mut connection = self.pool.acquire().await?;
+            let mut transaction = self.begin_write(&mut connection).await?;
             if let Some(earlier) = receipts::reserve(&mut transaction, id).await? {
                 return Ok(earlier);
             }
@@ -193,7 +185,7 @@ impl Database {
                 Some(receipt) => receipt,
                 None => {
                     transaction.rollback().await?;
-                    transaction = self.writing().await?;
+                    transaction = self.begin_write(&mut connection).await?;
                     if let Some(earlier) = receipts::reserve(&mut transaction, id).await? {
                         return Ok(earlier);
                     }
@@ -203,6 +195,7 @@ impl Database {
             receipts::record(&mut transaction, id, &receipt).await?;
             // Whatever a failed commit says, only the receipt can tell whether it took effect.
             transaction.commit().await.map_err(|error| self.unavailable(error))?;
+            connection.keep_warm();
             Ok(receipt)
         });
         written
@@ -212,7 +205,8 @@ impl Database {
 
     pub async fn settle(&self, action_id: Uuid, tombstone: Failure) -> Result<Receipt> {
         self.in_time(async {
-            let mut transaction = self.writing().await?;
+            let mut connection = self.pool.acquire().await?;
+            let mut transaction = self.begin_write(&mut connection).await?;
             let receipt = receipts::settle(&mut transaction, action_id, tombstone).await?;
             transaction.commit().await?;
             Ok(receipt)
@@ -220,12 +214,25 @@ impl Database {
         .await
     }
 
-    async fn reading(&self) -> sqlx::Result<PgTransaction<'static>> {
-        self.pool.begin_with(AssertSqlSafe(self.begin_read.clone())).await
+    async fn run<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> Result<T> {
+        self.in_time(async { Ok(self.pool.run(work).await?) }).await
     }
 
-    async fn writing(&self) -> sqlx::Result<PgTransaction<'static>> {
-        self.pool.begin_with(AssertSqlSafe(self.begin_write.clone())).await
+    /// Runs `work` in a read-only transaction.
+    async fn read<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> Fallible<T>) -> Result<T> {
+        self.in_time(async {
+            let mut connection = self.pool.acquire().await?;
+            let mut transaction = connection.begin_with(AssertSqlSafe(self.begin_read.clone())).await?;
+            let value = work(&mut transaction).await?;
+            transaction.rollback().await?;
+            connection.keep_warm();
+            Ok(value)
+        })
+        .await
+    }
+
+    async fn begin_write<'c>(&self, connection: &'c mut PgConnection) -> sqlx::Result<PgTransaction<'c>> {
+        connection.begin_with(AssertSqlSafe(self.begin_write.clone())).await
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Fallible<T>>) -> Result<T> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use countersign_domain::caller::Requester;
+use countersign_store::json_text;
 use countersign_types::json::{MAX_DEPTH, parse_exact, parse_lossless};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -11,7 +12,7 @@ use sqlx::query::QueryAs;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, Postgres};
 
 use super::Table;
-use super::column::{Column, Kind, list, row_set, shown_array};
+use super::column::{Column, Kind, POSITION, list, row_set, shown_array};
 
 /// Column names and their values.
 pub type Values = Map<String, Value>;
@@ -32,7 +33,7 @@ impl Row {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Lock {
     None,
     ForUpdate,
@@ -61,7 +62,7 @@ pub fn inexact<'a>(columns: impl IntoIterator<Item = &'a Column>, shown: &str) -
     columns.into_iter().zip(values).filter(is_inexact).map(|(column, _)| column.name.clone()).collect()
 }
 
-/// Spreads `(e.n, value)` pairs over the rows that were sent.
+/// Spreads `(position, value)` pairs over the rows that were sent.
 pub fn by_position<T>(count: usize, found: impl IntoIterator<Item = (i64, T)>) -> Vec<Option<T>> {
     let mut found: BTreeMap<_, _> = found.into_iter().collect();
     (1..).take(count).map(|n| found.remove(&n)).collect()
@@ -96,11 +97,14 @@ impl Table {
         let mut stored = vec![Values::new(); rows.len()];
         for (columns, members) in self.by_shape(rows) {
             let columns = || columns.iter().copied();
-            let sql =
-                format!("SELECT {} FROM {} ORDER BY e.n", shown_array(columns(), Column::given), row_set(columns()));
+            let sql = format!(
+                "SELECT {} FROM {} ORDER BY {POSITION}",
+                shown_array(columns(), Column::given),
+                row_set(columns())
+            );
             let given: Vec<_> = members.iter().map(|&index| rows[index]).collect();
             let shown: Vec<String> =
-                sqlx::query_scalar(AssertSqlSafe(sql)).bind(json!(given).to_string()).fetch_all(&mut *db).await?;
+                sqlx::query_scalar(AssertSqlSafe(sql)).bind(json_text(&given)).fetch_all(&mut *db).await?;
             for (index, shown) in members.into_iter().zip(shown) {
                 stored[index] = named(columns(), &shown)?;
             }
@@ -123,7 +127,7 @@ impl Scoped<'_> {
     where
         O: for<'r> FromRow<'r, PgRow>,
     {
-        sqlx::query_as(AssertSqlSafe(sql)).bind(json!(rows).to_string()).bind(self.tenant).bind(self.organization)
+        sqlx::query_as(AssertSqlSafe(sql)).bind(json_text(rows)).bind(self.tenant).bind(self.organization)
     }
 
     /// The condition that the row `alias` is the caller's.
@@ -148,17 +152,19 @@ impl Scoped<'_> {
     /// The row for each key, if it exists. Locks are taken in key order, so two writers can't deadlock.
     pub async fn fetch(&self, db: &mut PgConnection, keys: &[Values], lock: Lock) -> sqlx::Result<Vec<Option<Row>>> {
         let Table { roles, relation, .. } = self.table;
+        let locking = match lock {
+            Lock::None => String::new(),
+            Lock::ForUpdate => format!("ORDER BY {} FOR UPDATE OF t", list(&roles.key, |column| column.of("t"))),
+        };
         let sql = format!(
-            "SELECT e.n, {label}::text, encode(sha256(convert_to(ROW({version})::text, 'UTF8')), 'hex'), {values}
-             FROM {keys} JOIN {table} t ON {matches} ORDER BY {order} {lock}",
+            "SELECT {POSITION}, {label}::text, encode(sha256(convert_to(ROW({version})::text, 'UTF8')), 'hex'), {values}
+             FROM {keys} JOIN {table} t ON {matches} {locking}",
             label = roles.label.as_ref().map_or("NULL".into(), |column| column.of("t")),
             version = list(&roles.version, |column| column.portable(&column.of("t"))),
             values = shown_array(self.table.fetched(), |column| column.of("t")),
             keys = row_set(&roles.key),
             table = relation.source(),
             matches = self.matches("t"),
-            order = list(&roles.key, |column| column.of("t")),
-            lock = if lock == Lock::ForUpdate { "FOR UPDATE OF t" } else { "" },
         );
         let found: Vec<(i64, Option<String>, String, String)> = self.query(sql, &keys).fetch_all(db).await?;
         let rows = found.into_iter().map(|(n, label, version, shown)| {

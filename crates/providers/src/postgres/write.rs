@@ -9,7 +9,7 @@ use countersign_types::{Code, DomainEvent, Error, FailedRecord, Receipt, RecordC
 use serde_json::json;
 use sqlx::{Connection, PgConnection};
 
-use super::column::{Column, list, quoted, row_set, shown_array};
+use super::column::{Column, POSITION, list, quoted, row_set, shown_array};
 use super::links::Target;
 use super::rows::{Lock, Row, Scoped, Values, named};
 use super::{Fallible, Fault, Table, cause};
@@ -212,7 +212,7 @@ fn statement(scoped: &Scoped<'_>, columns: &[&Column]) -> String {
             let names = list(columns(), |column| quoted(&column.name));
             let names = if names.is_empty() { names } else { format!("({names})") };
             format!(
-                "INSERT INTO {} AS t {names} SELECT {} FROM {given} ORDER BY e.n",
+                "INSERT INTO {} AS t {names} SELECT {} FROM {given} ORDER BY {POSITION}",
                 relation.sql,
                 list(columns(), Column::given)
             )
