@@ -78,16 +78,17 @@ END $$;
 CREATE INDEX ai_pending_actions_by_batch ON ai_pending_actions (batch_id) WHERE batch_id IS NOT NULL;
 CREATE INDEX ai_pending_actions_to_recover ON ai_pending_actions (lease_expires_at) WHERE lease_expires_at IS NOT NULL;
 
--- Each IS NOT NULL below is always true. It keeps its index for the queries that compare that column. Otherwise a
--- lookup by id would read the whole index, whenever the statistics say that it is small.
+-- The last condition of each of these five is always true, and only the queries that the index is for imply it.
+-- Otherwise any query might read the whole index, whenever the statistics say that it is small.
 CREATE INDEX ai_pending_actions_to_expire ON ai_pending_actions (expires_at)
 WHERE status = 'pending' AND expires_at IS NOT NULL;
 CREATE INDEX ai_pending_actions_to_count ON ai_pending_actions (tenant_id, created_by_user_id, agent_id)
 WHERE status = 'pending' AND agent_id IS NOT NULL;
 -- Ids are UUIDv7, so each of these reads newest first.
-CREATE INDEX ai_pending_actions_of_tenant ON ai_pending_actions (tenant_id, id) WHERE tenant_id IS NOT NULL;
-CREATE INDEX ai_pending_actions_of_status ON ai_pending_actions (tenant_id, status, id) WHERE tenant_id IS NOT NULL;
-CREATE INDEX ai_pending_actions_of_user ON ai_pending_actions (tenant_id, created_by_user_id, id) WHERE tenant_id IS NOT NULL;
+CREATE INDEX ai_pending_actions_of_tenant ON ai_pending_actions (tenant_id, id) WHERE tenant_id <> '';
+CREATE INDEX ai_pending_actions_of_status ON ai_pending_actions (tenant_id, status, id) WHERE tenant_id <> '';
+CREATE INDEX ai_pending_actions_of_user ON ai_pending_actions (tenant_id, created_by_user_id, id) WHERE tenant_id <> '';
+
 CREATE INDEX ai_pending_actions_of_approvers ON ai_pending_actions (tenant_id, id) WHERE approval_rule IS NOT NULL;
 
 -- Every call id that was seen, including those that collapsed onto another call's action.

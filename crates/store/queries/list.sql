@@ -1,7 +1,8 @@
 -- Three ways to see an action, each with an index of its own: as its requester, as an approver, as an auditor.
 WITH candidates AS NOT MATERIALIZED (
     SELECT * FROM ai_pending_actions
-    WHERE tenant_id = $1
+    -- The second condition is that of the indexes.
+    WHERE tenant_id = $1 AND tenant_id <> ''
       AND ($2::text IS NULL OR organization_id = $2)
       AND (NOT $3 OR organization_id IS NULL)
       AND ($7::text IS NULL OR status = $7)
