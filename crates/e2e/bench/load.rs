@@ -10,8 +10,8 @@ use countersign_types::{ActionEvent, Status};
 use futures::StreamExt;
 use uuid::Uuid;
 
+use crate::TOOL;
 use crate::cpu::CpuTimes;
-use crate::{ROUND, ROUNDS, TOOL, median};
 
 /// Picks the row and the price, so that no call repeats another or meets it on a row.
 static CALLS: AtomicI64 = AtomicI64::new(0);
@@ -38,14 +38,6 @@ impl<'a> Load<'a> {
     pub async fn new(gate: &'a Cluster) -> Self {
         gate.events().await;
         Self { gate, nats: async_nats::connect(&gate.nats.url).await.unwrap() }
-    }
-
-    pub async fn median_rate(&self) -> f64 {
-        let mut rates = Vec::new();
-        for _ in 0..ROUNDS {
-            rates.push(self.run(16, ROUND).await.rate);
-        }
-        median(rates)
     }
 
     /// The clock stops when the last event is in the stream.

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 const WARM_UP: Duration = Duration::from_secs(3);
 const ROUND: Duration = Duration::from_secs(8);
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 /// The floor's own table, under another name than the shop's products, which have a trigger.
 const TABLE: &str = "CREATE TABLE items (id bigint PRIMARY KEY, name text NOT NULL, price numeric(10,2) NOT NULL);
@@ -35,8 +35,7 @@ async fn main() {
     assert!(parts.iter().all(|part| known.contains(&&**part)), "the parts are {known:?}");
     let wants = |part: &str| parts.iter().any(|wanted| wanted == part);
 
-    let setup = Setup::default().durable().sql(TABLE);
-    let mut gate = setup.table_tool(TOOL, "table = 'items'\ncolumns = ['price']\ntenant = 'acme'").start().await;
+    let mut gate = start().await;
     let load = Load::new(&gate).await;
     load.run(16, WARM_UP).await;
 
@@ -48,11 +47,7 @@ async fn main() {
         }
     }
     if wants("stored") {
-        let before = load.median_rate().await;
-        bulk::store_ended(&gate, 1_000_000).await;
-        load.run(16, WARM_UP).await;
-        let after = load.median_rate().await;
-        println!("With 1,000,000 more ended actions: {after:.0}/s, {:.2} of {before:.0}/s before", after / before);
+        compare_with_full_store(&load).await;
     }
     if wants("memory") {
         for minute in 1..=10 {
@@ -75,6 +70,11 @@ async fn main() {
     }
 }
 
+async fn start() -> Cluster {
+    let setup = Setup::default().durable().sql(TABLE);
+    setup.table_tool(TOOL, "table = 'items'\ncolumns = ['price']\ntenant = 'acme'").start().await
+}
+
 /// Gives the rates at 16 clients.
 async fn compare_rates(gate: &Cluster, load: &Load<'_>) -> Value {
     let baselines = baselines::Baselines::new(gate).await;
@@ -94,6 +94,23 @@ async fn compare_rates(gate: &Cluster, load: &Load<'_>) -> Value {
     }
     println!("Peak memory, MiB: {}", memory(gate, "VmHWM"));
     summary
+}
+
+/// The two gates take turns. Filling a store takes minutes, in which the machine's own speed can drift.
+async fn compare_with_full_store(on_new: &Load<'_>) {
+    let full = start().await;
+    let on_full = Load::new(&full).await;
+    on_full.run(16, WARM_UP).await;
+    bulk::store_ended(&full, 1_000_000).await;
+    on_full.run(16, WARM_UP).await;
+
+    let (mut new_rates, mut full_rates) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        new_rates.push(on_new.run(16, ROUND).await.rate);
+        full_rates.push(on_full.run(16, ROUND).await.rate);
+    }
+    let (new, full) = (median(new_rates), median(full_rates));
+    println!("With 1,000,000 ended actions: {full:.0}/s, {:.2} of {new:.0}/s without them", full / new);
 }
 
 fn memory(gate: &Cluster, figure: &str) -> String {
