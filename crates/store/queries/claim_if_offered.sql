@@ -3,7 +3,8 @@ WITH claimed AS (
     SET claim_id = $2, attempts = 1, lease_token = $3,
         lease_expires_at = clock_timestamp() + make_interval(secs => $4),
         deadline_at = clock_timestamp() + make_interval(secs => $5)
-    WHERE id = $1 AND offered AND lease_token IS NULL AND lease_expires_at > clock_timestamp()
+    -- The coalesce keeps the plan off the index of all leases.
+    WHERE id = $1 AND offered AND lease_token IS NULL AND coalesce(lease_expires_at > clock_timestamp(), false)
     RETURNING id, tenant_id
 )
 INSERT INTO ai_action_history (action_id, tenant_id, step, reason, detail)

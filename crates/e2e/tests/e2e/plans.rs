@@ -4,6 +4,8 @@ use countersign_e2e::*;
 use countersign_types::{BatchRequest, ListFilter, Status, WriteGate};
 use serde_json::json;
 
+use crate::runtime::claimed;
+
 /// Copies the staged update as the user `busy`. The copies' ids begin with `digit`, so they sort as the newest.
 async fn copy_update(gate: &Cluster, count: u32, digit: char, changes: &str) {
     // Triggers are off, since only they keep a row from being born ended.
@@ -86,4 +88,19 @@ async fn a_decision_reads_only_its_own_actions_after_a_burst_that_the_statistics
         let read = rows_read(&mut gate).await - before;
         assert!((10..500).contains(&read), "with {ended} ended, three decisions read {read} rows");
     }
+}
+
+#[tokio::test]
+async fn a_claim_reads_only_its_own_action_however_many_are_running() {
+    let mut gate = Cluster::start().await;
+    gate.stage("update", set_price(1, 20)).await;
+    copy_update(&gate, 5_000, 'e', "'status', 'cancelled', 'resolved_at', now()").await;
+    analyze(&gate).await;
+    let running = "'status', 'executing', 'resolved_by_user_id', 'busy', 'lease_expires_at', now() + interval '1 day'";
+    copy_update(&gate, 5_000, 'f', running).await;
+
+    let before = rows_read(&mut gate).await;
+    claimed(&gate, json!({"amount": 1})).await;
+    let read = rows_read(&mut gate).await - before;
+    assert!((3..500).contains(&read), "one claim read {read} rows");
 }
