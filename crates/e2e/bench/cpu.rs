@@ -27,6 +27,7 @@ impl CpuTimes {
             ("execution", &gate.execution[0].process),
             ("prepare", &gate.prepare.process),
             ("gateway", &gate.gateway.process),
+            ("sweeper", &gate.sweeper.process),
             ("NATS", &gate.nats.process),
         ];
         let others = processes.map(|(name, process)| (name, with_children(process.id().unwrap())));

@@ -60,7 +60,7 @@ async fn main() {
     }
     drop(load);
     if wants("statements") {
-        statements::profile(&mut gate).await;
+        statements::profile(start().await).await;
     }
     if wants("expiry") {
         bulk::mass_expiry(&mut gate, 100_000).await;

@@ -10,8 +10,9 @@ const COSTLIEST: &str = "
                   to_char(total_exec_time * 1000 / $1, '99990'), left(regexp_replace(query, '\\s+', ' ', 'g'), 90))
     FROM pg_stat_statements WHERE calls / $1 > 0.01 ORDER BY total_plan_time + total_exec_time DESC";
 
-/// With one client, so that no statement's time includes a wait for a core.
-pub async fn profile(gate: &mut Cluster) {
+/// With one client, so that no statement's time includes a wait for a core. It uses the gate up, since it changes
+/// Postgres's settings.
+pub async fn profile(mut gate: Cluster) {
     for sql in [
         "ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements",
         "CREATE EXTENSION pg_stat_statements",
@@ -22,7 +23,7 @@ pub async fn profile(gate: &mut Cluster) {
     gate.restart_postgres().await;
     futures::future::join_all(gate.nodes().map(|node| node.restart())).await;
 
-    let load = Load::new(gate).await;
+    let load = Load::new(&gate).await;
     load.run(1, WARM_UP).await;
     gate.stored("SELECT pg_stat_statements_reset()").await;
     let lifecycles = load.run(1, ROUND).await.count() as f64;
