@@ -3,7 +3,7 @@ RELEASED := crates/e2e/fixtures/released
 export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/tests/programs/node_modules/.bin:$(PATH)
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: demo test lint test-rust test-python test-browser chaos bench dist check-packages fixtures queries build release servers
+.PHONY: demo test lint test-rust test-python test-browser test-postgres chaos bench dist check-packages fixtures queries build release servers test-servers
 .NOTPARALLEL:
 
 demo: servers
@@ -24,17 +24,21 @@ lint: $(VENV) tests/browser/node_modules tests/programs/node_modules
 	mypy --strict --cache-dir target/mypy --exclude test_ tests/chaos crates/e2e/bench
 	npm --prefix tests/browser run lint
 
-test-rust: build
-	cargo test --locked --workspace --no-fail-fast
+test-rust: build test-servers
+	scripts/with-servers cargo test --locked --workspace --no-fail-fast
 
-test-python: build $(VENV) tests/programs/node_modules
-	pytest tests/python
+test-python: build test-servers $(VENV) tests/programs/node_modules
+	scripts/with-servers pytest tests/python
 	pytest tests/chaos
-	pytest tests/deploy
+	scripts/with-servers pytest tests/deploy
 
 test-browser: build tests/browser/node_modules tests/programs/node_modules
 	scripts/require chromium
 	npm --prefix tests/browser test
+
+VERSIONS := 14 15 16 17 18
+test-postgres: build test-servers $(VENV)
+	scripts/test-postgres $(VERSIONS)
 
 SEED := 1
 chaos: release $(VENV)
@@ -70,6 +74,9 @@ release: servers
 
 servers:
 	@scripts/require postgresql nats-server
+
+test-servers: servers
+	@scripts/require pgbouncer postgis openssl
 
 $(VENV): $(wildcard tests/*/requirements.txt) sdk/python/pyproject.toml
 	scripts/require python3-venv
