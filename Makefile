@@ -26,9 +26,11 @@ lint: $(VENV) tests/browser/node_modules tests/programs/node_modules
 
 test-rust: build test-servers
 	scripts/with-servers cargo test --locked --workspace --no-fail-fast
+	for pooler in stock prepared; do SHOP_POOLER=$$pooler scripts/with-servers cargo test --locked --workspace --test e2e -- tables:: || exit; done
 
 test-python: build test-servers $(VENV) tests/programs/node_modules
 	scripts/with-servers pytest tests/python
+	pytest tests/differential
 	pytest tests/chaos
 	scripts/with-servers pytest tests/deploy
 

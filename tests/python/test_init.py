@@ -102,7 +102,7 @@ def test_an_existing_file_is_kept(terminal, crm):
     ("arguments", "complaint"),
     [
         ("", "give a database URL"),
-        ("nonsense", "can't connect"),
+        ("nonsense", "no postgres:// in front"),
         ("postgres://me:hunter2@127.0.0.1:{closed}/shop", "can't connect"),
         ("{crm} --tables custmer", "customer"),
         ("{crm} --tenant-column owner", "no table has a column"),

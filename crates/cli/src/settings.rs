@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use countersign_connect::Address;
 use countersign_domain::config::{Config, Problem, Source};
 use countersign_providers::{Privilege, Providers};
 use countersign_store::Store;
-use sqlx::{Connection, PgConnection};
 
 pub const DEFAULT_CONFIG: &str = "countersign.toml";
+pub const UNREACHABLE: &str = "can't connect to the gate's database";
+pub const POOLER_ADVICE: &str = "the gate's own database is behind a transaction pooler that loses prepared statements
+  fix: set max_prepared_statements = 200 in PgBouncer 1.21 or later, or use the database's direct or session-mode URL";
 
 /// An empty variable counts as one that isn't set.
 pub fn variable(name: &str) -> Option<String> {
@@ -55,18 +58,21 @@ pub struct StoreArg {
 }
 
 impl StoreArg {
+    pub fn address(&self) -> Result<Address> {
+        let url = self.database_url.as_ref().context("set COUNTERSIGN_DATABASE_URL to the gate's own database")?;
+        let address = url.parse().and_then(|address: Address| address.sqlx_options().map(|_| address));
+        address.context("COUNTERSIGN_DATABASE_URL can't be used")
+    }
+
     /// Connects on first use.
     pub fn lazy(&self) -> Result<Store> {
-        let url = self.database_url.as_ref().context("set COUNTERSIGN_DATABASE_URL to the gate's own database")?;
-        Ok(Store::new(url.parse().context("COUNTERSIGN_DATABASE_URL is not a Postgres URL")?))
+        Ok(Store::new(self.address()?.sqlx_options()?))
     }
 
     /// Fails at once, and with the cause, where a pool would wait and then time out.
     pub async fn reachable(&self) -> Result<Store> {
-        let store = self.lazy()?;
-        let url = self.database_url.as_deref().unwrap_or_default();
-        PgConnection::connect(url).await.context("can't connect to the gate's database")?.close().await?;
-        Ok(store)
+        ensure!(self.address()?.keeps_prepared_statements().await.context(UNREACHABLE)?, POOLER_ADVICE);
+        self.lazy()
     }
 
     pub async fn migrated(&self) -> Result<Store> {

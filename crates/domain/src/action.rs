@@ -35,6 +35,7 @@ pub struct Staged {
     pub normalized_input: Value,
     pub records: Vec<RecordChange>,
     pub side_effects_summary: Option<String>,
+    pub input_notes: Vec<String>,
     /// Identifies what the tool pointed at. If that changes, the same input means something else.
     pub target_fingerprint: String,
     pub runs_in_runtime: bool,

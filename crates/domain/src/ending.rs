@@ -4,7 +4,6 @@ use countersign_types::json::escape_nul;
 use countersign_types::{DomainEvent, ExecutionResult, FailedRecord, Failure, Receipt, RecordVersion, Status};
 use serde_json::Value;
 
-use crate::action::Staged;
 use crate::intake::json_size;
 use crate::subject::check_domain_subject;
 
@@ -56,9 +55,9 @@ impl Ending {
         Self { result, failed_records: left_out.iter().cloned().chain(reported).collect(), written, events, note }
     }
 
-    /// A plan's later calls count on all of this one: a binding to its second record must not get its third.
-    pub fn lets_later_calls_run(&self, action: &Staged) -> bool {
-        self.status() == Status::Confirmed && (self.failed_records.is_empty() || !action.is_in_plan())
+    /// Later calls count on all of this one: a delete must not follow a move that left a row behind.
+    pub fn lets_later_calls_run(&self) -> bool {
+        self.status() == Status::Confirmed && self.failed_records.is_empty()
     }
 
     pub fn status(&self) -> Status {

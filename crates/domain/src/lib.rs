@@ -8,6 +8,7 @@ pub mod config;
 pub mod ending;
 pub mod intake;
 pub mod keys;
+pub mod listing;
 pub mod message;
 pub mod policy;
 pub mod revision;

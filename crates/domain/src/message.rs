@@ -17,7 +17,7 @@ pub fn for_staged(action: &Action, collapsed: bool) -> String {
 }
 
 pub fn for_action(action: &Action) -> String {
-    format!("{}{}", origin(action), state(action))
+    format!("{}{}{}", origin(action), notes(action), state(action))
 }
 
 pub fn for_staged_batch(batch: &Batch, collapsed: bool) -> String {
@@ -33,10 +33,15 @@ pub fn for_batch(batch: &Batch) -> String {
     if let Some(first) = batch.actions.first()
         && first.status == Status::Pending
     {
-        return format!("The {} calls are waiting for approval. {}", batch.actions.len(), while_pending(first));
+        let notes: String = batch.actions.iter().map(notes).collect();
+        return format!("{notes}The {} calls are waiting for approval. {}", batch.actions.len(), while_pending(first));
     }
     let line = |action: &Action| format!("{}: {}", action.call_id.as_deref().unwrap_or_default(), state(action));
     batch.actions.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn notes(action: &Action) -> String {
+    action.input_notes.iter().map(|note| format!("Note: {note} ")).collect()
 }
 
 fn origin(action: &Action) -> String {

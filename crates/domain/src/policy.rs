@@ -100,6 +100,12 @@ impl<'a> Access<'a> {
         Ok(PermittedWrite { tool, approved_by_name })
     }
 
+    /// The most records that one call of the tool may have.
+    pub fn max_records(&self, tool: &Tool) -> usize {
+        let of_agent = if tool.tier == Tier::Danger { self.agent.max_danger_records } else { usize::MAX };
+        self.config.max_records(tool).min(of_agent)
+    }
+
     /// Refuses calls that touch more records than the tools or the agent allow.
     pub fn check_caps<'t>(&self, calls: impl IntoIterator<Item = (&'t Tool, usize)>) -> Result<()> {
         let mut dangerous = 0;

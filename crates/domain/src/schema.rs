@@ -1,8 +1,8 @@
 //! A tool's JSON Schema: defaults, then validation.
 
 use countersign_types::{Code, Result};
-use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
 use crate::bindings::is_within;
@@ -27,8 +27,24 @@ impl InputSchema {
         &self.source
     }
 
+    /// Fills in the defaults, and validates. Models send null for what they mean to leave out, so where null can't
+    /// be the value, and isn't part of a patch, it counts as that.
+    pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
+        let misplaced = self.errors(input, bound_pointers).filter(|error| error.instance().is_null());
+        for pointer in misplaced.map(|error| error.instance_path().to_string()).collect::<Vec<_>>() {
+            if let Some((parent, key)) = pointer.rsplit_once('/')
+                && !parent.split('/').any(|name| name == "patch")
+                && let Some(Value::Object(object)) = input.pointer_mut(parent)
+            {
+                object.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+            }
+        }
+        self.apply_defaults(input);
+        self.validate(input, bound_pointers)
+    }
+
     /// Fills in what `properties`, `items` and local `$ref`s give a default for.
-    pub fn apply_defaults(&self, input: &mut Value) {
+    fn apply_defaults(&self, input: &mut Value) {
         // A default may hold an object whose schema has that same default again.
         const MAX_STEPS: usize = 32;
         self.fill(&self.source, input, MAX_STEPS);
@@ -54,18 +70,31 @@ impl InputSchema {
         }
     }
 
-    /// Names the first field that doesn't fit. Places that a binding fills later are skipped.
-    pub fn validate(&self, input: &Value, bound_pointers: &[String]) -> Result<()> {
+    /// Places that a binding fills later are skipped.
+    fn errors<'a>(
+        &'a self,
+        input: &'a Value,
+        bound_pointers: &'a [String],
+    ) -> impl Iterator<Item = ValidationError<'a>> {
         let is_bound = |path: &str| bound_pointers.iter().any(|bound| is_within(path, bound));
-        let Some(error) = self.validator.iter_errors(input).find(|error| !is_bound(error.instance_path().as_str()))
-        else {
-            return Ok(());
-        };
+        self.validator.iter_errors(input).filter(move |error| !is_bound(error.instance_path().as_str()))
+    }
+
+    /// Names the first field that doesn't fit.
+    pub fn validate(&self, input: &Value, bound_pointers: &[String]) -> Result<()> {
+        let Some(error) = self.errors(input, bound_pointers).next() else { return Ok(()) };
+        let owner = error.schema_path().as_str().rsplit_once('/').and_then(|(owner, _)| self.source.pointer(owner));
+        let example = owner.and_then(|schema| schema["examples"].get(0));
         let path = error.instance_path().as_str();
         Err(match error.kind() {
             ValidationErrorKind::AdditionalProperties { unexpected } if !unexpected.is_empty() => Code::InvalidInput
                 .error("this tool has no such field")
                 .at(&countersign_types::json::pointer_to(path, &unexpected[0])),
+            ValidationErrorKind::Pattern { .. } | ValidationErrorKind::Type { .. }
+                if let Some(example) = example.filter(|_| !error.instance().is_null()) =>
+            {
+                Code::InvalidInput.error(format_args!("the value must look like {example}")).at(path)
+            }
             // The value is masked because it may be long, and the caller has it anyway.
             _ => Code::InvalidInput.error(error.masked_with("the value")).at(path),
         })
@@ -91,6 +120,13 @@ mod tests {
         let mut input = json!({"lines": [{}, {"count": 3}]});
         schema().apply_defaults(&mut input);
         assert_eq!(input, json!({"lines": [{"count": 1}, {"count": 3}], "currency": "EUR"}));
+    }
+
+    #[test]
+    fn null_means_left_out_only_where_it_cannot_be_the_value() {
+        let mut input = json!({"currency": null, "lines": [{"count": null}]});
+        schema().normalize(&mut input, &[]).unwrap();
+        assert_eq!(input, json!({"currency": null, "lines": [{"count": 1}]}));
     }
 
     #[test]

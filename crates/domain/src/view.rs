@@ -65,6 +65,7 @@ impl Views {
             input: staged.normalized_input,
             records: staged.records,
             side_effects_summary: staged.side_effects_summary,
+            input_notes: staged.input_notes,
             runs_in_runtime: staged.runs_in_runtime,
             skips_records: staged.skips_records,
             undoable: staged.undoable,

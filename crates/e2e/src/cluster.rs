@@ -57,6 +57,7 @@ pub struct Cluster {
     pub gateway: Node,
     pub postgres: Postgres,
     pub nats: Nats,
+    pooler: Option<Process>,
     pub setup: Setup,
     variables: Vec<(String, String)>,
     pub dir: TempDir,
@@ -95,6 +96,8 @@ impl Cluster {
         sqlx::query("CREATE DATABASE shop").execute(&store).await.unwrap();
         sqlx::raw_sql(sqlx::AssertSqlSafe(setup.sql.clone())).execute(&shop).await.unwrap();
 
+        let (pooler, pooled_url) = crate::pooler::start(dir.path(), &shop_url).await.unzip();
+
         let config = dir.path().join("countersign.toml");
         fs::write(&config, &setup.config).unwrap();
         let urls = [(); 5].map(|()| format!("http://127.0.0.1:{}", free_port().unwrap()));
@@ -107,7 +110,7 @@ impl Cluster {
             ("COUNTERSIGN_SWEEPER_URL", &urls[3]),
             ("COUNTERSIGN_PUBLIC_URL", &urls[4]),
             ("COUNTERSIGN_URL", &urls[4]),
-            ("SHOP_URL", &shop_url),
+            ("SHOP_URL", pooled_url.as_ref().unwrap_or(&shop_url)),
             ("AGENT_SECRET", AGENT_SECRET),
             ("PERSON_SECRET", PERSON_SECRET),
         ];
@@ -132,8 +135,21 @@ impl Cluster {
         };
         let (prepare, execution) = (node(0, "prepare"), [node(1, "execution"), node(2, "execution")]);
         let (sweeper, gateway) = (node(3, "sweeper"), node(4, "gateway"));
-        let mut cluster =
-            Self { store, shop, shop_url, prepare, execution, sweeper, gateway, postgres, nats, setup, variables, dir };
+        let mut cluster = Self {
+            store,
+            shop,
+            shop_url,
+            prepare,
+            execution,
+            sweeper,
+            gateway,
+            postgres,
+            nats,
+            pooler,
+            setup,
+            variables,
+            dir,
+        };
         for node in cluster.nodes() {
             node.ready().await;
         }
@@ -189,5 +205,6 @@ impl Drop for Cluster {
         // The folder is about to go, so nothing may write to it any more.
         self.postgres.process.signal(Signal::SIGQUIT);
         self.nats.process.signal(Signal::SIGKILL);
+        self.pooler.iter().for_each(|pooler| pooler.signal(Signal::SIGKILL));
     }
 }

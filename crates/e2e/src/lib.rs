@@ -3,6 +3,7 @@
 mod callers;
 mod cluster;
 mod observe;
+mod pooler;
 mod setup;
 
 use std::fmt::Debug;

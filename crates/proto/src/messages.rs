@@ -84,7 +84,8 @@ messages! {
         queue_mode, intent, approval_url, records, target_entity_type, target_record_id, field_diff, record_version,
         side_effects_summary, runs_in_runtime, skips_records, undoable, batch_id, approved_by_name, bindings,
         approval_rule, approvals, origin, repeat_of, repeat, superseded_by, cancel_reason, failed_records,
-        execution_result, created_by_user_id, created_at, expires_at, resolved_at, resolved_by_user_id, claimable;
+        execution_result, created_by_user_id, created_at, expires_at, resolved_at, resolved_by_user_id, claimable,
+        input_notes;
         input = input_json
     }
     Batch = Batch { id, title, write_gate, approval_url, actions }

@@ -2,42 +2,42 @@ use countersign_domain::config::Problem;
 
 use crate::{Privilege, Providers};
 
+#[derive(Default)]
+pub struct Findings {
+    pub problems: Vec<Problem>,
+    /// What isn't wrong, but is worth a reviewer's look.
+    pub notes: Vec<String>,
+}
+
 impl Providers {
     /// Checks every tool against its provider.
-    pub async fn check(&self) -> Vec<Problem> {
-        let mut problems = Vec::new();
+    pub async fn check(&self) -> Findings {
+        let mut findings = Findings::default();
         for provider in self.config.providers.keys() {
             for tool in self.config.tools.values().filter(|tool| tool.provider == *provider) {
                 let checked = match self.databases.get(provider) {
-                    Some(database) => database.load(tool, &self.config).await.map(Result::err),
-                    None => self.open(tool).await.map(|_| None),
+                    Some(database) => database.check(tool, &mut findings).await,
+                    None => self.open(tool).await.map(drop),
                 };
-                match checked {
-                    Ok(found) => problems.extend(found.into_iter().flatten()),
-                    Err(error) if error.code.is_transient() => {
-                        problems.push(Problem::new(
-                            &["providers", provider],
-                            error.message,
-                            "start it, or correct its address",
-                        ));
-                        break;
-                    }
-                    Err(error) => problems.push(Problem::new(
-                        &["tools", &tool.name],
-                        error.message,
-                        "compare this section with what the provider offers",
-                    )),
+                let Err(error) = checked else { continue };
+                if error.code.is_transient() {
+                    let fix = "start it, or correct its address";
+                    findings.problems.push(Problem::new(&["providers", provider], error.message, fix));
+                    break;
                 }
+                let fix = "compare this section with what the provider offers";
+                findings.problems.push(Problem::new(&["tools", &tool.name], error.message, fix));
             }
         }
         if self.privilege == Privilege::Write {
-            for (name, database) in self.written_databases() {
-                let missing = database.require_receipts().await.err().filter(|error| !error.code.is_transient());
-                problems.extend(missing.map(|error| {
-                    Problem::new(&["providers", name], error.message, "run it with a role that may create a schema")
-                }));
+            let prunes = self.config.retention.receipts().is_some();
+            for (_, database) in self.written_databases() {
+                // One that can't be reached has been reported already.
+                findings.problems.extend(database.obstacle_to_writing(prunes).await.ok().flatten());
             }
         }
-        problems
+        findings.notes.sort();
+        findings.notes.dedup();
+        findings
     }
 }

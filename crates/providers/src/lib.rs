@@ -10,14 +10,15 @@ mod postgres;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use check::Findings;
 pub use contract::Contract;
 use countersign_domain::action::Staged;
 use countersign_domain::config::{Config, Problem, Provider, Tool, ToolKind};
 use countersign_types::{Code, Error, Failure, Receipt, Result, ToolDescription};
 pub use mcp::{McpToolSurvey, survey_mcp_server};
 use open_tool::Backend;
-pub use open_tool::{OpenTool, PreviewRequest, RunError};
-pub use postgres::{ColumnSurvey, TableSurvey, survey_database};
+pub use open_tool::{OpenTool, PreviewRequest, Previewed, RunError};
+pub use postgres::{ColumnSurvey, Survey, TableSurvey};
 use time::OffsetDateTime;
 use uuid::Uuid;
 
@@ -26,13 +27,6 @@ use uuid::Uuid;
 pub enum Privilege {
     Read,
     Write,
-}
-
-/// Whether to ask a table's database if its definition has changed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Definition {
-    Current,
-    LastSeen,
 }
 
 pub struct Providers {
@@ -64,18 +58,17 @@ impl Providers {
                 for_reads.and_then(&variable).map_or_else(|| required(key, for_writes), Ok)
             };
             match provider {
-                Provider::Postgres { url_env, read_url_env, timeout } => {
-                    let options = least("url_env", url_env, read_url_env)?.parse().map_err(|error| {
+                Provider::Postgres { url_env, read_url_env, settings, timeout } => {
+                    let address = least("url_env", url_env, read_url_env)?.parse().map_err(|error| {
                         problem(
                             "url_env",
                             format!("the database URL can't be used: {error}"),
                             "write it as postgres://user:password@host/database",
                         )
                     })?;
-                    databases.insert(
-                        name.clone(),
-                        postgres::Database::new(name, options, privilege, *timeout, config.timing.lease()),
-                    );
+                    let database =
+                        postgres::Database::new(name, config.clone(), address, settings.clone(), privilege, *timeout);
+                    databases.insert(name.clone(), database);
                 }
                 Provider::Grpc { url_env, secret_env, read_secret_env, timeout } => {
                     let secret = least("secret_env", secret_env, read_secret_env)?;
@@ -104,13 +97,9 @@ impl Providers {
 
     /// The tool as its provider has it at this moment.
     pub async fn open<'a>(&'a self, tool: &'a Tool) -> Result<OpenTool<'a>> {
-        self.open_as(tool, Definition::Current).await
-    }
-
-    async fn open_as<'a>(&'a self, tool: &'a Tool, definition: Definition) -> Result<OpenTool<'a>> {
         let (contract, backend) = if let Some(database) = self.databases.get(&tool.provider) {
-            let table = database.table(tool, &self.config, definition).await?;
-            (table.contract.clone(), Backend::Table(database, table))
+            let definition = database.definition(tool).await?;
+            (definition.contract.clone(), Backend::Table(database, definition))
         } else if let Some(module) = self.modules.get(&tool.provider) {
             (module.describe(tool).await?, Backend::Module(module))
         } else if let Some(server) = self.servers.get(&tool.provider) {
@@ -128,11 +117,7 @@ impl Providers {
 
     /// As [`Providers::open`], provided that the tool still means what it meant when `staged` was shown.
     pub async fn reopen(&self, staged: &Staged) -> Result<OpenTool<'_>> {
-        self.reopen_as(staged, Definition::Current).await
-    }
-
-    pub async fn reopen_as(&self, staged: &Staged, definition: Definition) -> Result<OpenTool<'_>> {
-        let tool = self.open_as(self.tool_of(staged)?, definition).await?;
+        let tool = self.open(self.tool_of(staged)?).await?;
         if tool.contract.fingerprint != staged.target_fingerprint {
             return Err(points_elsewhere());
         }
@@ -171,6 +156,12 @@ impl Providers {
             result = result.and(database.install_receipts().await);
         }
         result
+    }
+
+    /// What an administrator runs in place of [`Providers::install_receipts`].
+    pub async fn receipts_script(&self) -> Result<String> {
+        let scripts = self.written_databases().map(|(_, database)| database.receipts_script());
+        Ok(futures::future::try_join_all(scripts).await?.join("\n"))
     }
 
     /// Removes a batch of old receipts from each database, and says how many. It fails only if it removes none.

@@ -5,6 +5,7 @@ use countersign_domain::action::{Expected, StoredAction};
 use countersign_domain::caller::Requester;
 use countersign_domain::config::{Config, Tool};
 use countersign_domain::intake::{check_size, json_size};
+use countersign_domain::listing;
 use countersign_store::Approved;
 use countersign_types::{Code, Error, Preview, Receipt, RecordChange, Result};
 use serde_json::Value;
@@ -12,7 +13,7 @@ use serde_json::Value;
 use crate::{Contract, grpc, mcp, postgres};
 
 pub(crate) enum Backend<'a> {
-    Table(&'a postgres::Database, Arc<postgres::Table>),
+    Table(&'a postgres::Database, Arc<postgres::Definition>),
     Module(&'a grpc::Module),
     Mcp(mcp::BoundTool<'a>),
     Runtime,
@@ -38,6 +39,19 @@ pub struct PreviewRequest<'a> {
     pub sent: Option<&'a Preview>,
 }
 
+#[derive(Default)]
+pub struct Previewed {
+    pub preview: Preview,
+    /// Where the input was taken in a way that its sender may not have meant.
+    pub input_notes: Vec<String>,
+}
+
+impl From<Preview> for Previewed {
+    fn from(preview: Preview) -> Self {
+        Self { preview, ..Self::default() }
+    }
+}
+
 /// Why a run has no receipt.
 #[derive(Debug)]
 pub enum RunError {
@@ -54,6 +68,15 @@ fn runtime_only() -> Error {
 impl OpenTool<'_> {
     pub fn description(&self) -> &str {
         self.tool.description.as_deref().unwrap_or(&self.contract.described.description)
+    }
+
+    /// The schema to show a model, whose calls may have `max_records` records.
+    pub fn listed_schema(&self, max_records: usize) -> Value {
+        let mut schema = self.contract.schema.source().clone();
+        if let (Backend::Table(..), Some(records)) = (&self.backend, schema.pointer_mut("/properties/records")) {
+            records["description"] = format!("At most {max_records}.").into();
+        }
+        listing::portable(schema)
     }
 
     pub fn runs_in_runtime(&self) -> bool {
@@ -81,25 +104,25 @@ impl OpenTool<'_> {
     }
 
     /// It has no records if the tool has no preview.
-    pub async fn preview(&self, request: &PreviewRequest<'_>) -> Result<Preview> {
-        let (preview, blamed) = match (&self.backend, request.sent) {
-            (Backend::Runtime, sent) => (sent.cloned().unwrap_or_default(), Code::InvalidRequest),
+    pub async fn preview(&self, request: &PreviewRequest<'_>) -> Result<Previewed> {
+        let (previewed, blamed): (Previewed, _) = match (&self.backend, request.sent) {
+            (Backend::Runtime, sent) => (sent.cloned().unwrap_or_default().into(), Code::InvalidRequest),
             (_, Some(_)) => {
                 return Err(Code::InvalidRequest.error("only a runtime tool takes a preview from its caller"));
             }
-            (Backend::Module(module), None) => (module.preview(self.tool, request).await?, Code::ProviderError),
-            (Backend::Mcp(tool), None) => (tool.preview(request).await?, Code::Internal),
+            (Backend::Module(module), None) => (module.preview(self.tool, request).await?.into(), Code::ProviderError),
+            (Backend::Mcp(tool), None) => (tool.preview(request).await?.into(), Code::Internal),
             (Backend::Table(database, table), None) => {
                 self.config.check_record_count(self.tool, request.input["records"].as_array().map_or(1, Vec::len))?;
                 (database.preview(table, request).await?, Code::Internal)
             }
         };
-        check_size("the preview", json_size(&preview), self.config.limits.preview_bytes, "preview_bytes")?;
+        check_size("the preview", json_size(&previewed.preview), self.config.limits.preview_bytes, "preview_bytes")?;
         let mut seen = HashSet::new();
-        if let Some(record) = preview.records.iter().find(|record| !seen.insert(&record.record_id)) {
+        if let Some(record) = previewed.preview.records.iter().find(|record| !seen.insert(&record.record_id)) {
             return Err(blamed.error(format_args!("the preview lists record {:?} twice", record.record_id)));
         }
-        Ok(preview)
+        Ok(previewed)
     }
 
     /// The ids of the records that are no longer as expected. A runtime's records can't be seen from here.
@@ -124,8 +147,7 @@ impl OpenTool<'_> {
     /// The input that puts the given records of a confirmed action back as they were.
     pub fn inverse(&self, action: &StoredAction, record_ids: &HashSet<&str>) -> Result<Value> {
         match &self.backend {
-            Backend::Table(_, table) if table.is_undoable() => Ok(table
-                .inverse(action.staged.records.iter().filter(|record| record_ids.contains(record.record_id.as_str())))),
+            Backend::Table(_, table) if table.is_undoable() => postgres::Database::inverse(table, action, record_ids),
             _ => Err(Code::NotUndoable.error("only a table update can be undone")),
         }
     }

@@ -27,6 +27,7 @@ pub struct Approved {
     action_id: Uuid,
     requester: Requester,
     approved_by: Vec<String>,
+    decided_by: String,
     input: Value,
     records: Vec<RecordChange>,
     traceparent: Option<String>,
@@ -50,7 +51,8 @@ impl Approved {
         approved_by.sort();
         approved_by.dedup();
         let (requester, traceparent) = (action.staged.requester.clone(), action.traceparent.clone());
-        Self { action_id: action.id(), requester, approved_by, input, records, traceparent }
+        let decided_by = action.resolved_by_user_id.clone().unwrap_or_default();
+        Self { action_id: action.id(), requester, approved_by, decided_by, input, records, traceparent }
     }
 
     pub fn action_id(&self) -> Uuid {
@@ -63,6 +65,11 @@ impl Approved {
 
     pub fn approved_by(&self) -> &[String] {
         &self.approved_by
+    }
+
+    /// The person whose approval was the last one needed.
+    pub fn decided_by(&self) -> &str {
+        &self.decided_by
     }
 
     /// The trace of the confirm.

@@ -112,7 +112,8 @@ impl Store {
             return Ok(None);
         }
         let call_id = lease.action.staged.call_id.as_deref().unwrap_or_default();
-        let stopped = Code::EarlierCallFailed.failure(format_args!("not run, because call {call_id:?} failed"));
+        let what = if ending.result.error.is_some() { "failed" } else { "left some of its records unwritten" };
+        let stopped = Code::EarlierCallFailed.failure(format_args!("not run, because call {call_id:?} {what}"));
         let query = sqlx::query_file!(
             "queries/finish_if_leased.sql",
             lease.action.id(),
@@ -125,7 +126,7 @@ impl Store {
             json_text(&ExecutionResult { error: Some(stopped), ..ExecutionResult::default() }),
             lease.timing.lease().as_secs_f64(),
             lease.timing.deadline().as_secs_f64(),
-            ending.lets_later_calls_run(&lease.action.staged),
+            ending.lets_later_calls_run(),
         );
         Ok(self.run(async |db| query.fetch_optional(db).await).await?.map(|row| Finished {
             action: StoredAction {

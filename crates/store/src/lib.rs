@@ -19,12 +19,13 @@ mod stage;
 use std::time::Duration;
 
 pub use approved::Approved;
+use countersign_connect::IS_DIRECT;
 use countersign_receipts::{is_transient, sql_state};
 use countersign_types::{Code, Error, Result};
 pub use decide::Decided;
 pub use lease::{Finished, Lease, Renewal, Start};
 pub use outbox::{Backlog, OutboxEvent, Payload, ReplayFilter};
-pub use pool::Pool;
+use pool::Pool;
 pub use read::Viewer;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection};
@@ -35,8 +36,8 @@ use time::OffsetDateTime;
 ///
 /// A plan that was made while the tables were small must not scan them as they grow. Nor may it use a bitmap: only a
 /// plain index scan marks the entries of ended actions as dead, so that the next scan skips them.
-const PLANNED_ONCE: &str =
-    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off";
+const PLANNED_ONCE: &str = "SELECT set_config('plan_cache_mode', 'force_generic_plan', false), \
+    set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false), set_config('jit', 'off', false)";
 
 /// With the time-out, a process that stalls in a transaction doesn't keep its locks.
 const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
@@ -53,7 +54,8 @@ pub struct Store {
 impl Store {
     /// Connects on first use.
     pub fn new(options: PgConnectOptions) -> Self {
-        Self { pool: Pool::new(options, Duration::from_secs(5), Some(PLANNED_ONCE)) }
+        // Behind a pooler the session is shared, so it keeps the server's own settings.
+        Self { pool: Pool::new(options, Duration::from_secs(5), format!("{PLANNED_ONCE} WHERE {IS_DIRECT}")) }
     }
 
     pub async fn now(&self) -> Result<OffsetDateTime> {

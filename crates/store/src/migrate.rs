@@ -1,4 +1,5 @@
 use countersign_receipts::sql_state;
+use sqlx::Connection;
 use sqlx::migrate::{MigrateError, Migrator};
 
 use crate::Store;
@@ -9,22 +10,25 @@ fn migrator() -> Migrator {
     migrator.dangerous_set_table_name("ai_action_migrations");
     // During an upgrade, or after a rollback, a newer version has been here.
     migrator.set_ignore_missing(true);
+    // Its own lock is the session's, which a pooler would pass on to other clients.
+    migrator.set_locking(false);
     migrator
 }
 
 impl Store {
-    /// Any number of processes may do this at once: sqlx holds an advisory lock.
+    /// Any number of processes may do this at once.
     pub async fn migrate(&self) -> Result<(), MigrateError> {
-        let mut connection = self.pool.acquire().await?.detach();
         // The tables stay where they are. A role named countersign would otherwise get a second, empty set
         // once the receipts' schema exists, since a role's namesake comes first in its search path.
-        let stay = "SELECT set_config('search_path', relnamespace::regnamespace::text, false)
-                    FROM pg_class WHERE oid = to_regclass('ai_action_migrations')";
-        sqlx::query(stay).execute(&mut connection).await?;
-        sqlx::raw_sql("RESET plan_cache_mode; RESET enable_seqscan; RESET enable_bitmapscan")
-            .execute(&mut connection)
-            .await?;
-        migrator().run(&mut connection).await
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;
+                     SET LOCAL plan_cache_mode = auto; SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;
+                     SELECT pg_advisory_xact_lock(hashtext('countersign.migrations'));
+                     SELECT set_config('search_path', relnamespace::regnamespace::text, true)
+                     FROM pg_class WHERE relname = 'ai_action_migrations' AND pg_table_is_visible(oid)";
+        let mut connection = self.pool.acquire().await?;
+        let mut transaction = connection.begin_with(begin).await?;
+        migrator().run(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
     }
 
     /// Whether every migration that this version knows has been applied.

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{Connection, PgConnection, PgPool, Postgres};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, Postgres};
 
 const SIZE: u32 = 16;
 /// A connection that has lain idle for longer is pinged before it is used.
@@ -35,7 +35,7 @@ pub struct Borrowed<'a> {
 
 impl Pool {
     /// Connects on first use. `on_connect` is SQL for each new session.
-    pub fn new(options: PgConnectOptions, acquire_timeout: Duration, on_connect: Option<&'static str>) -> Self {
+    pub fn new(options: PgConnectOptions, acquire_timeout: Duration, on_connect: String) -> Self {
         let cold = PgPoolOptions::new()
             .max_connections(SIZE)
             .acquire_timeout(acquire_timeout)
@@ -49,12 +49,8 @@ impl Pool {
                 })
             })
             .after_connect(move |connection, _| {
-                Box::pin(async move {
-                    if let Some(sql) = on_connect {
-                        sqlx::raw_sql(sql).execute(connection).await?;
-                    }
-                    Ok(())
-                })
+                let sql = AssertSqlSafe(on_connect.clone());
+                Box::pin(async move { sqlx::raw_sql(sql).execute(connection).await.map(drop) })
             })
             .connect_lazy_with(options);
         let shared = Arc::new(Shared { cold, warm: Mutex::default(), waiting: Arc::default() });
@@ -106,11 +102,6 @@ impl Borrowed<'_> {
         if Arc::strong_count(&self.pool.waiting) == 1 {
             warm.push((self.connection, Instant::now()));
         }
-    }
-
-    /// For work that changes the session's settings.
-    pub fn detach(self) -> PgConnection {
-        self.connection.detach()
     }
 }
 

@@ -66,6 +66,9 @@ pub struct Action {
     /// Repeats the record's version, when there is exactly one record.
     pub record_version: Option<String>,
     pub side_effects_summary: Option<String>,
+    /// Where the input was taken in a way that its sender may not have meant. The summary and the model's message repeat these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub input_notes: Vec<String>,
     /// The agent's own process makes the preview and runs the tool: the diff is its word.
     pub runs_in_runtime: bool,
     /// It is approved, its turn has come, and no runtime has claimed it yet.

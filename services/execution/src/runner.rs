@@ -7,7 +7,7 @@ use std::time::Duration;
 use countersign_domain::action::{StoredAction, past_deadline};
 use countersign_domain::config::ToolKind;
 use countersign_domain::ending::Ending;
-use countersign_providers::{Definition, RunError};
+use countersign_providers::RunError;
 use countersign_service::telemetry::continued;
 use countersign_store::{Approved, Finished, Lease, Renewal, Start};
 use countersign_types::{Code, Error, Receipt, Result, Step};
@@ -163,9 +163,7 @@ impl Execution {
 
     async fn try_write(&self, lease: &Lease, started: Option<Approved>) -> Try {
         let action = lease.action();
-        // A start that came with the approval follows straight on the recheck, which has just looked at the tool.
-        let age = if started.is_some() { Definition::LastSeen } else { Definition::Current };
-        let tool = match self.providers.reopen_as(&action.staged, age).await {
+        let tool = match self.providers.reopen(&action.staged).await {
             Ok(tool) => tool,
             Err(error) => return Try::NotWritten(error),
         };

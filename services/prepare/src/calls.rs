@@ -129,8 +129,7 @@ impl Prepare {
         let bound_pointers = bindings::pointers(&sent.bindings);
 
         let tool = self.providers.open(permitted.tool).await?;
-        tool.contract.schema.apply_defaults(&mut input);
-        tool.contract.schema.validate(&input, &bound_pointers)?;
+        tool.contract.schema.normalize(&mut input, &bound_pointers)?;
         Ok(Call { sent, tool, approved_by_name: permitted.approved_by_name, input, bound_pointers, runtime_preview })
     }
 }

@@ -35,7 +35,7 @@ impl Prepare {
                 name: tool.name.clone(),
                 description: open.description().into(),
                 tier: tool.tier,
-                input_schema: open.contract.schema.source().clone(),
+                input_schema: open.listed_schema(access.max_records(tool)),
                 runs_in_runtime: open.runs_in_runtime(),
             })
         };
@@ -48,8 +48,7 @@ impl Prepare {
         let tool = Access::new(config, &agent.requester, &agent.features)?.read(tool_name)?;
         let mut input = intake::input(input, &config.limits)?;
         let tool = self.providers.open(tool).await?;
-        tool.contract.schema.apply_defaults(&mut input);
-        tool.contract.schema.validate(&input, &[])?;
+        tool.contract.schema.normalize(&mut input, &[])?;
 
         let output = tool.read(&agent.requester, &input).await?;
         let limit = config.limits.result_bytes;

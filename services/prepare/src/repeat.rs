@@ -1,6 +1,7 @@
 //! Recognises a call that was made before.
 
 use countersign_domain::action::{Proposal, ProposalId, StoredAction};
+use countersign_providers::Previewed;
 use countersign_types::{Code, Result, Status};
 
 use crate::Prepare;
@@ -109,7 +110,7 @@ async fn needs_more_records(checked: &Checked<'_>, call: &Call<'_>, action: &Sto
         return false;
     }
     let preview = call.tool.preview(&call.preview_request(checked.submission, action.staged.batch_position > 0)).await;
-    preview.is_ok_and(|preview| {
+    preview.is_ok_and(|Previewed { preview, .. }| {
         preview.records.iter().any(|record| !shown.iter().any(|shown| shown.record_id == record.record_id))
     })
 }

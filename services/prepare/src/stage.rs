@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use countersign_domain::action::{Proposal, Staged, is_in_doubt};
 use countersign_domain::revision::input_changes;
 use countersign_domain::view;
-
+use countersign_providers::Previewed;
 use countersign_service::telemetry::traceparent;
 use countersign_store::{Staging, Superseded};
-use countersign_types::{Code, Origin, OriginKind, Prepared, PreparedBatch, Preview, Result, Status};
+use countersign_types::{Code, Origin, OriginKind, Prepared, PreparedBatch, Result, Status};
 use uuid::Uuid;
 
 use crate::Prepare;
@@ -62,14 +62,17 @@ impl Prepare {
         Err(Code::Unavailable.error("too many requests are changing this action at once"))
     }
 
-    async fn preview(&self, checked: &Checked<'_>) -> Result<Vec<Preview>> {
+    async fn preview(&self, checked: &Checked<'_>) -> Result<Vec<Previewed>> {
         let Checked { submission, calls, .. } = checked;
         let mut previews = Vec::new();
         for (position, call) in calls.iter().enumerate() {
             let request = call.preview_request(submission, position > 0);
-            let mut preview = call.tool.preview(&request).await.map_err(|error| submission.blame(call.sent, error))?;
+            let mut previewed =
+                call.tool.preview(&request).await.map_err(|error| submission.blame(call.sent, error))?;
+            let preview = &mut previewed.preview;
             if preview.records.is_empty() {
-                let own_words = preview.side_effects_summary.map(|summary| format!(" {summary}")).unwrap_or_default();
+                let own_words =
+                    preview.side_effects_summary.take().map(|summary| format!(" {summary}")).unwrap_or_default();
                 preview.side_effects_summary = Some(format!("{NO_PREVIEW}{own_words}"));
             } else if let Some(Lineage { keep, .. }) = &submission.lineage {
                 preview.records.retain(|record| keep.keeps(record));
@@ -77,19 +80,19 @@ impl Prepare {
                     return Err(Code::NoChange.error("none of the records is left to change"));
                 }
             }
-            previews.push(preview);
+            previews.push(previewed);
         }
         refuse_overlaps(checked, &previews)?;
         checked
             .access
-            .check_caps(calls.iter().zip(&previews).map(|(call, preview)| (call.tool.tool, preview.records.len())))?;
+            .check_caps(calls.iter().zip(&previews).map(|(call, one)| (call.tool.tool, one.preview.records.len())))?;
         Ok(previews)
     }
 
     async fn insert(
         &self,
         checked: &Checked<'_>,
-        previews: Vec<Preview>,
+        previews: Vec<Previewed>,
         previous: Option<&Proposal>,
     ) -> Result<Option<Proposal>> {
         let Checked { submission, calls, call_keys, .. } = checked;
@@ -121,14 +124,15 @@ impl Prepare {
         self.gate.store.stage(&staging).await
     }
 
-    fn actions(&self, checked: &Checked<'_>, previews: Vec<Preview>, previous: Option<&Proposal>) -> Vec<Staged> {
+    fn actions(&self, checked: &Checked<'_>, previews: Vec<Previewed>, previous: Option<&Proposal>) -> Vec<Staged> {
         let Checked { submission, calls, idempotency_keys, .. } = checked;
         let batch_id = submission.is_batch.then(Uuid::now_v7);
         let tool_names = calls.iter().map(|call| call.sent.tool_name.as_str());
         let approval_rule = self.gate.config.approval_rule(&submission.requester.agent_id, tool_names);
 
         let actions =
-            calls.iter().zip(previews).zip(idempotency_keys).zip(0..).map(|(((call, preview), key), position)| {
+            calls.iter().zip(previews).zip(idempotency_keys).zip(0..).map(|(((call, previewed), key), position)| {
+                let Previewed { preview, input_notes } = previewed;
                 let earlier = previous.and_then(|previous| {
                     previous.actions().iter().find(|action| action.staged.batch_position == position)
                 });
@@ -150,6 +154,7 @@ impl Prepare {
                     normalized_input: call.input.clone(),
                     records: preview.records,
                     side_effects_summary: preview.side_effects_summary,
+                    input_notes,
                     target_fingerprint: call.tool.contract.fingerprint.clone(),
                     runs_in_runtime: call.tool.runs_in_runtime(),
                     skips_records: described.skips_records,
@@ -176,9 +181,9 @@ impl Prepare {
 }
 
 /// The first call would make the second one stale.
-fn refuse_overlaps(checked: &Checked<'_>, previews: &[Preview]) -> Result<()> {
+fn refuse_overlaps(checked: &Checked<'_>, previews: &[Previewed]) -> Result<()> {
     let mut first_call = HashMap::new();
-    for (call, preview) in checked.calls.iter().zip(previews) {
+    for (call, Previewed { preview, .. }) in checked.calls.iter().zip(previews) {
         for record in preview.records.iter().filter(|record| record.record_version.is_some()) {
             if let Some(other) =
                 first_call.insert(call.tool.identity_of(record), call.sent.call_id.as_deref().unwrap_or_default())

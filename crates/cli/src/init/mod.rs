@@ -2,6 +2,7 @@
 
 mod draft;
 mod mcp_server;
+mod platform;
 mod secrets;
 mod tables;
 
@@ -12,7 +13,7 @@ use std::time::Duration;
 use anstream::println;
 use anyhow::{Context, Result, bail, ensure};
 use countersign_domain::config::{Config, McpServer, Source};
-use countersign_providers::{Privilege, Providers};
+use countersign_providers::{Findings, Privilege, Providers};
 use draft::{AGENT, Draft};
 use serde_json::json;
 
@@ -149,8 +150,9 @@ async fn leave_out_misfits(draft: &mut Draft, variables: &BTreeMap<String, Strin
         let providers = Providers::new(config.into(), Privilege::Write, |name| {
             variables.get(name).cloned().or_else(|| variable(name))
         });
-        let problems = providers.map_err(|problem| anyhow::anyhow!(problem.message))?.check().await;
+        let Findings { problems, notes } = providers.map_err(|problem| anyhow::anyhow!(problem.message))?.check().await;
         if !draft.leave_out(&problems) {
+            draft.notes.extend(notes);
             return Ok(());
         }
     }

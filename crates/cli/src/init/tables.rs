@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, anyhow};
 use countersign_domain::config::suggestion;
-use countersign_providers::{ColumnSurvey, TableSurvey, survey_database};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use countersign_providers::{ColumnSurvey, Survey, TableSurvey};
 use toml::{Table, Value};
 
 use super::draft::{Draft, DraftTool, key};
+use super::platform::foreign_name;
 use super::secrets::looks_secret;
 use super::{Args, DEFAULT_TENANT};
 
@@ -21,16 +21,17 @@ fn plain(name: &str) -> String {
 }
 
 struct Database<'a> {
-    tables: Vec<TableSurvey>,
+    tables: &'a [TableSurvey],
     args: &'a Args,
 }
 
 pub async fn draft(provider: &str, url_env: &str, url: &str, args: &Args) -> Result<Draft> {
-    let mut db = PgConnection::connect(url).await.context("can't connect to the database")?;
-    let database =
-        Database { tables: survey_database(&mut db).await.context("can't read the database's catalog")?, args };
+    let survey = Survey::of(&url.parse().context("the database URL can't be used")?).await;
+    let survey = survey.map_err(|error| anyhow!(error.message))?;
+    let database = Database { tables: &survey.tables, args };
     let chosen = database.chosen()?;
-    let provider_keys = vec![key("kind", "postgres"), key("url_env", url_env)];
+    let mut provider_keys = vec![key("kind", "postgres"), key("url_env", url_env)];
+    provider_keys.extend(Some(policy_settings(&chosen)).filter(|all| !all.is_empty()).map(|all| key("settings", all)));
     let mut draft = Draft {
         tenant: DEFAULT_TENANT.into(),
         provider: provider.into(),
@@ -39,13 +40,24 @@ pub async fn draft(provider: &str, url_env: &str, url: &str, args: &Args) -> Res
         tools: Vec::new(),
     };
 
-    let tenanted = database.tables.iter().find_map(|table| Some((table, database.tenant_column(table)?)));
+    let mut foreign: Vec<_> =
+        database.tables.iter().filter(|_| args.tables.is_empty()).filter_map(foreign_name).collect();
+    foreign.dedup();
+    if !foreign.is_empty() {
+        let names = foreign.join(", ");
+        draft.notes.push(format!(
+            "Left out, as a platform's or a migration tool's: {names}. Name a table in --tables to have it."
+        ));
+    }
+
+    let own = database.tables.iter().filter(|table| foreign_name(table).is_none());
+    let tenanted = own.chain(chosen.iter().copied()).find_map(|table| Some((table, database.tenant_column(table)?)));
     if let (Some(column), None) = (&args.tenant_column, tenanted) {
         return Err(anyhow!("no table has a column {column:?}"));
     }
     if let Some(tenant) = &args.tenant {
         draft.tenant.clone_from(tenant);
-    } else if let Some(tenant) = database.first_tenant(&mut db, &chosen).await {
+    } else if let Some(tenant) = database.first_tenant(&survey, &chosen).await {
         draft.notes.push(format!(
             "The tenant {tenant:?} is the first in the data. To work as another, run init with --tenant."
         ));
@@ -92,7 +104,7 @@ impl Database<'_> {
             }
         }
         Ok(if self.args.tables.is_empty() {
-            self.tables.iter().filter(|table| !table.is_view).collect()
+            self.tables.iter().filter(|table| !table.is_view && foreign_name(table).is_none()).collect()
         } else {
             chosen
         })
@@ -106,11 +118,9 @@ impl Database<'_> {
         table.columns.iter().map(|column| column.name.as_str()).find(is_it)
     }
 
-    async fn first_tenant(&self, db: &mut PgConnection, tables: &[&TableSurvey]) -> Option<String> {
+    async fn first_tenant(&self, survey: &Survey, tables: &[&TableSurvey]) -> Option<String> {
         for (table, column) in tables.iter().filter_map(|table| Some((table, self.tenant_column(table)?))) {
-            let column = format!("\"{}\"", column.replace('"', "\"\""));
-            let sql = format!("SELECT {column}::text FROM {} WHERE {column} IS NOT NULL LIMIT 1", table.sql);
-            if let Ok(tenant) = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_one(&mut *db).await {
+            if let Some(tenant) = survey.any_value(table, column).await {
                 return Some(tenant);
             }
         }
@@ -121,14 +131,22 @@ impl Database<'_> {
         let tenant_column = self.tenant_column(table);
         let own = table.columns.iter().filter(|column| column.is_readable && Some(&*column.name) != tenant_column);
         let (secret, shown): (Vec<_>, Vec<_>) = own.partition(|column| looks_secret(&column.name));
+        let (embeddings, shown): (Vec<_>, Vec<_>) = shown.into_iter().partition(|column| column.is_embedding);
+        let needed = embeddings.iter().copied().filter(|column| column.needs_value);
         let settable = || shown.iter().copied().filter(|column| !column.is_set_by_database);
+        // A trigger on updates alone leaves an insert to set the column, which it must if there is no default.
+        let insertable =
+            settable().filter(|column| column.owning_trigger.is_none() || column.needs_value).chain(needed);
+        let updatable =
+            settable().filter(|column| column.owning_trigger.is_none() && !table.key.contains(&column.name));
         let operations = [
             ("select", "read", shown.clone()),
-            ("insert", "write", settable().collect()),
-            ("update", "write", settable().filter(|column| !table.key.contains(&column.name)).collect()),
+            ("insert", "write", insertable.collect()),
+            ("update", "write", updatable.collect()),
             ("delete", "danger", shown.clone()),
         ];
-        let has_namesake = self.tables.iter().any(|other| other.name == table.name && other.sql != table.sql);
+        let mut others = self.tables.iter().filter(|other| other.sql != table.sql && foreign_name(other).is_none());
+        let has_namesake = others.any(|other| other.name == table.name);
         let prefix = if has_namesake { table.sql.replace('"', "") } else { table.name.clone() };
         let names = |columns: &[&ColumnSurvey]| columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
 
@@ -151,14 +169,18 @@ impl Database<'_> {
                 );
                 keys.push(key("max_records", MAX_RECORDS));
             }
-            let hidden = (!secret.is_empty())
-                .then(|| format!("Not in columns, as they look like secrets: {}.", names(&secret).join(", ")));
-            DraftTool {
-                name: format!("{prefix}.{operation}"),
-                comments: hidden.into_iter().collect(),
-                keys,
-                misfit: None,
-            }
+            let owned = shown.iter().copied().filter(|column| column.owning_trigger.is_some()).collect();
+            let reasons = [
+                ("they look like secrets", &secret),
+                ("vectors are long", &embeddings),
+                ("a trigger sets them", &owned),
+            ];
+            let comments = reasons.into_iter().filter_map(|(reason, all)| {
+                let mut absent = names(all);
+                absent.retain(|name| !columns.iter().any(|column| column.name == *name));
+                (!absent.is_empty()).then(|| format!("Not in columns, as {reason}: {}.", absent.join(", ")))
+            });
+            DraftTool { name: format!("{prefix}.{operation}"), comments: comments.collect(), keys, misfit: None }
         });
         tools.collect()
     }
@@ -179,4 +201,16 @@ fn label(table: &TableSurvey) -> Option<&str> {
     let texts = texts.map(|column| column.name.as_str());
     let by_rank = LABELS.iter().find_map(|wanted| texts.clone().find(|name| plain(name) == *wanted));
     by_rank.or_else(|| texts.clone().find(|name| plain(name).ends_with("name")))
+}
+
+/// The settings that policies read, where the name tells what belongs there.
+fn policy_settings(tables: &[&TableSurvey]) -> Table {
+    let known = tables.iter().flat_map(|table| &table.policy_settings).filter_map(|name| {
+        let last = plain(name.rsplit('.').next()?);
+        let meanings = [("tenant", "{tenant}"), ("org", "{organization}"), ("user", "{user}")];
+        let (_, placeholder) =
+            meanings.into_iter().find(|(word, _)| last.trim_start_matches("current").starts_with(word))?;
+        Some(key(name, placeholder))
+    });
+    known.collect()
 }

@@ -2,16 +2,18 @@ use std::path::PathBuf;
 
 use anstream::println;
 use anyhow::{Result, ensure};
-use countersign_providers::Privilege;
+use countersign_providers::{Findings, Privilege};
 
 use crate::dev::{DEFAULT_DIR, StateDir};
 use crate::render;
-use crate::settings::{ConfigArg, Loaded, variable};
+use crate::settings::{ConfigArg, Loaded, POOLER_ADVICE, StoreArg, UNREACHABLE, variable};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     config: ConfigArg,
+    #[command(flatten)]
+    store: StoreArg,
     /// Check the file alone, with no database, module or secret
     #[arg(long)]
     offline: bool,
@@ -32,10 +34,18 @@ pub async fn run(args: Args) -> Result<()> {
         }
         let remembered = StateDir::at(&args.dir).remembered()?.variables;
         let variable = |name: &str| variable(name).or_else(|| remembered.get(name).cloned());
-        let mut problems = loaded.providers(Privilege::Read, variable)?.check().await;
+        let Findings { mut problems, notes } = loaded.providers(Privilege::Read, variable)?.check().await;
         // The writing credentials are checked too, where this environment has them.
         if let Some(writers) = loaded.providers(Privilege::Write, variable).ok().filter(|_| problems.is_empty()) {
-            problems = writers.check().await;
+            problems = writers.check().await.problems;
+        }
+        notes.iter().for_each(|note| render::note(render::visible(note)));
+        if args.store.database_url.as_ref().is_some_and(|url| !url.is_empty()) {
+            // A file may well be checked before the gate's database exists.
+            match args.store.address()?.keeps_prepared_statements().await {
+                Ok(keeps) => ensure!(keeps, POOLER_ADVICE),
+                Err(error) => render::warning(format_args!("{UNREACHABLE}: {error}")),
+            }
         }
         ensure!(
             problems.is_empty(),

@@ -13,6 +13,9 @@ pub struct Args {
     config: ConfigArg,
     #[command(flatten)]
     store: StoreArg,
+    /// Change nothing, and print the SQL with which an administrator creates the targets' receipts tables
+    #[arg(long)]
+    print_receipts_sql: bool,
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -22,6 +25,10 @@ pub async fn run(args: Args) -> Result<()> {
         config.providers.retain(|_, provider| matches!(provider, Provider::Postgres { .. }));
     }
     let providers = loaded.providers(Privilege::Write, variable)?;
+    if args.print_receipts_sql {
+        println!("{}", providers.receipts_script().await?);
+        return Ok(());
+    }
     args.store.reachable().await?.migrate().await.context("can't migrate the gate's database")?;
     providers.install_receipts().await.context("can't create a receipts table")?;
     println!("The gate's tables and the targets' receipts tables are up to date.");

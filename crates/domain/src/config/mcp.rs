@@ -32,21 +32,41 @@ pub struct McpPreview {
     pub after: Option<String>,
 }
 
-/// A tool's name as model APIs accept it, with room left for the prefix that clients add.
+/// It leaves room for the prefix that clients add.
+const MAX_NAME_LENGTH: usize = 48;
+
+fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "_-".contains(character)
+}
+
+fn plain(name: &str) -> String {
+    name.replace(|character| !is_plain(character), "_")
+}
+
+/// A tool's name as model APIs accept it. One that must be cut keeps its last part, which has the verb.
 pub fn portable_name(name: &str) -> String {
-    const MAX_LENGTH: usize = 48;
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-    let plain: String = name.chars().map(|c| if is_plain(c) { c } else { '_' }).collect();
-    if (1..=MAX_LENGTH).contains(&name.len()) && name.chars().all(|c| is_plain(c) || c == '.') {
-        return plain;
+    let (former, whole) = (former_portable_name(name), plain(name));
+    let prefix = if former.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') { "" } else { "_" };
+    if prefix.is_empty() && former.starts_with(&whole) {
+        return former;
     }
-    format!("{plain:.*}_{:.8}", MAX_LENGTH - 9, digest(name.into()))
+    let (subject, verb) = name.rsplit_once('.').or_else(|| name.rsplit_once('_')).unwrap_or((name, ""));
+    let end = format!("_{:.8}_{:.24}", digest(name.into()), plain(verb));
+    format!("{:.*}{end}", MAX_NAME_LENGTH - end.len(), format!("{prefix}{}", plain(subject)))
+}
+
+/// The name that 0.1.0 listed. Calls may still use it.
+pub fn former_portable_name(name: &str) -> String {
+    if (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(|c| is_plain(c) || c == '.') {
+        return plain(name);
+    }
+    format!("{:.*}_{:.8}", MAX_NAME_LENGTH - 9, plain(name), digest(name.into()))
 }
 
 pub(super) fn clashing_names(tools: &BTreeMap<String, Tool>) -> Vec<Problem> {
     let mut taken = HashMap::from([(WAIT_TOOL.to_owned(), WAIT_TOOL)]);
     let clashes = tools.keys().filter_map(|name| {
-        let other = taken.insert(portable_name(name), name)?;
+        let other = taken.insert(former_portable_name(name), name)?;
         let message = format!("MCP clients would see this tool and {other:?} under one name, {}", portable_name(name));
         Some(Problem::new(&["tools", name], message, "rename it"))
     });
@@ -86,6 +106,7 @@ mod tests {
         #[test]
         fn any_name_becomes_one_that_model_apis_accept(name in ".{0,80}") {
             let portable = portable_name(&name);
+            prop_assert!(portable.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'));
             prop_assert!((1..=48).contains(&portable.len()));
             prop_assert!(portable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-'));
         }

@@ -1,9 +1,11 @@
 //! The configuration file: providers, tools, agents, issuers and limits.
 
+mod grant;
 mod issuer;
 mod mcp;
 mod problem;
 mod provider;
+mod session;
 mod settings;
 mod source;
 #[cfg(test)]
@@ -14,14 +16,16 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use countersign_types::{ApprovalRule, Code, MutationPolicy, Result};
+pub use grant::{Operation, Reference, TableGrant};
 pub use issuer::{CallerKind, ClaimPaths, Issuer, IssuerKey};
-pub use mcp::{McpPreview, McpTool, WAIT_TOOL, portable_name};
+pub use mcp::{McpPreview, McpTool, WAIT_TOOL, former_portable_name, portable_name};
 pub use problem::{Problem, suggestion};
 pub use provider::{McpServer, Provider};
 use serde::Deserialize;
+pub use session::{Actor, SessionSettings};
 pub use settings::{Http, Limits, MAX_TTL_SECONDS, Retention, SignIn, Timing};
 pub use source::Source;
-pub use tool::{Operation, Reference, RuntimeTool, TableTool, Tool, ToolKind};
+pub use tool::{RuntimeTool, TableTool, Tool, ToolKind};
 
 use crate::approval::strictest;
 
@@ -141,6 +145,16 @@ impl Config {
         let of_agents = self.agents.values().filter_map(|agent| agent.approval.as_ref());
         let of_tools = self.tools.values().filter_map(|tool| tool.approval.as_ref());
         of_agents.chain(of_tools).map(|entry| entry.feature.as_str())
+    }
+
+    /// Of all the provider's tables.
+    pub fn grants(&self, provider: &str) -> Vec<&TableGrant> {
+        let tools = self.tools.values().filter(|tool| tool.provider == provider);
+        tools.filter_map(|tool| if let ToolKind::Table(own) = &tool.kind { Some(&own.grant) } else { None }).collect()
+    }
+
+    pub fn max_records(&self, tool: &Tool) -> usize {
+        tool.max_records.unwrap_or(usize::MAX).min(self.limits.records)
     }
 
     pub fn check_record_count(&self, tool: &Tool, records: usize) -> Result<()> {

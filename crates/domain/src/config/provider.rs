@@ -3,12 +3,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::Problem;
+use super::{Problem, SessionSettings};
 
 /// Who runs a tool. Each `_env` names an environment variable, so the file holds no secret.
 #[derive(Debug)]
 pub enum Provider {
-    Postgres { url_env: String, read_url_env: Option<String>, timeout: Duration },
+    Postgres { url_env: String, read_url_env: Option<String>, settings: SessionSettings, timeout: Duration },
     Grpc { url_env: String, secret_env: String, read_secret_env: Option<String>, timeout: Duration },
     Mcp { server: McpServer, timeout: Duration },
     Runtime,
@@ -43,6 +43,7 @@ pub(super) struct ProviderEntry {
     kind: Kind,
     url_env: Option<String>,
     read_url_env: Option<String>,
+    settings: Option<toml::Table>,
     secret_env: Option<String>,
     read_secret_env: Option<String>,
     command: Option<Vec<String>>,
@@ -74,6 +75,7 @@ impl ProviderEntry {
         let keys = [
             ("url_env", self.url_env.is_some()),
             ("read_url_env", self.read_url_env.is_some()),
+            ("settings", self.settings.is_some()),
             ("secret_env", self.secret_env.is_some()),
             ("read_secret_env", self.read_secret_env.is_some()),
             ("command", self.command.is_some()),
@@ -86,9 +88,13 @@ impl ProviderEntry {
         };
         match self.kind {
             Kind::Postgres => {
-                takes_only("a postgres provider", &["url_env", "read_url_env", "timeout_seconds"])?;
-                let url_env = variable("url_env", self.url_env)?;
-                Ok(Provider::Postgres { url_env, read_url_env: optional("read_url_env", self.read_url_env)?, timeout })
+                takes_only("a postgres provider", &["url_env", "read_url_env", "settings", "timeout_seconds"])?;
+                Ok(Provider::Postgres {
+                    url_env: variable("url_env", self.url_env)?,
+                    read_url_env: optional("read_url_env", self.read_url_env)?,
+                    settings: SessionSettings::check(name, self.settings.unwrap_or_default())?,
+                    timeout,
+                })
             }
             Kind::Grpc => {
                 takes_only("a grpc provider", &["url_env", "secret_env", "read_secret_env", "timeout_seconds"])?;

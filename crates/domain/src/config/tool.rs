@@ -3,12 +3,11 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
 use countersign_types::{IntentKind, Tier};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ApprovalEntry, MAX_TTL_SECONDS, McpPreview, McpTool, Problem, Provider};
+use super::{ApprovalEntry, MAX_TTL_SECONDS, McpPreview, McpTool, Operation, Problem, Provider, Reference, TableGrant};
 use crate::schema::InputSchema;
-use crate::subject::check_domain_subject;
 
 #[derive(Debug)]
 pub struct Tool {
@@ -34,44 +33,16 @@ impl Tool {
 
 #[derive(Debug)]
 pub enum ToolKind {
-    Table(TableTool),
+    Table(Box<TableTool>),
     Module,
     Mcp(McpTool),
     Runtime(RuntimeTool),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Operation {
-    Select,
-    Insert,
-    Update,
-    Delete,
-}
-
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct TableTool {
     pub operation: Operation,
-    pub table: String,
-    pub columns: Vec<String>,
-    pub tenant_column: Option<String>,
-    pub organization_column: Option<String>,
-    pub label_column: Option<String>,
-    pub version_columns: Vec<String>,
-    pub entity: Option<String>,
-    /// By the name of a column of the foreign key.
-    pub references: BTreeMap<String, Reference>,
-}
-
-/// Columns of the table that a foreign key points at.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Reference {
-    /// Any tenant may point at any row of that table.
-    #[serde(default)]
-    pub shared: bool,
-    pub label_column: Option<String>,
-    pub tenant_column: Option<String>,
+    pub grant: TableGrant,
 }
 
 #[derive(Debug)]
@@ -127,7 +98,7 @@ impl ToolEntry {
             ));
         }
         let kind = match provider {
-            Provider::Postgres { .. } => ToolKind::Table(self.table_tool(name)?),
+            Provider::Postgres { .. } => ToolKind::Table(self.table_tool(name)?.into()),
             Provider::Runtime => ToolKind::Runtime(self.runtime_tool(name)?),
             Provider::Mcp { .. } => ToolKind::Mcp(self.mcp_tool(name)?),
             Provider::Grpc { .. } => self.takes_only(name, "grpc", &[]).map(|()| ToolKind::Module)?,
@@ -213,47 +184,23 @@ impl ToolEntry {
                 ));
             }
         }
-        if self.tenant.is_some() == self.tenant_column.is_some() {
-            let fix =
-                r#"set either tenant_column = "tenant_id", or tenant = "name" if the whole table is one tenant's"#;
-            return Err(problem(name, "tenant", "a postgres tool must say, in one way, whose rows are whose", fix));
-        }
-        if let Some(twice) =
-            columns.iter().enumerate().find_map(|(index, column)| columns[..index].contains(column).then_some(column))
-        {
-            return Err(problem(name, "columns", format!("{twice:?} is listed twice"), "remove one"));
-        }
-        let mut scope_columns = self.tenant_column.iter().chain(&self.organization_column);
-        if matches!(operation, Operation::Insert | Operation::Update)
-            && let Some(column) = scope_columns.find(|column| columns.contains(column))
-        {
-            return Err(problem(
-                name,
-                "columns",
-                format!("{column:?} comes from the token, so no agent may set it"),
-                "remove it from columns",
-            ));
-        }
-        if let Some(Err(reason)) = self.entity.as_ref().map(|entity| check_domain_subject(&format!("{entity}.updated")))
-        {
-            return Err(problem(
-                name,
-                "entity",
-                format!("entity is part of an event's subject, which {reason}"),
-                r#"use a name like "catalog.product""#,
-            ));
-        }
-        Ok(TableTool {
-            operation,
+        let only_for = |own| if operation == own { columns.clone() } else { Vec::new() };
+        let grant = TableGrant {
             table,
-            columns,
+            insert: only_for(Operation::Insert),
+            update: only_for(Operation::Update),
+            delete: operation == Operation::Delete,
+            select: columns,
+            tenant: self.tenant.clone(),
             tenant_column: self.tenant_column.clone(),
             organization_column: self.organization_column.clone(),
             label_column: self.label_column.clone(),
             version_columns: self.version_columns.clone().unwrap_or_default(),
             entity: self.entity.clone(),
             references: self.references.clone().unwrap_or_default(),
-        })
+        };
+        grant.check(["columns"; 3]).map_err(|(key, message, fix)| problem(name, key, message, fix))?;
+        Ok(TableTool { operation, grant })
     }
 
     fn runtime_tool(&self, name: &str) -> Result<RuntimeTool, Problem> {

@@ -64,6 +64,19 @@ async fn a_failure_stops_the_calls_after_it() {
 }
 
 #[tokio::test]
+async fn a_stale_record_stops_the_calls_after_it() {
+    let gate = Cluster::start().await;
+    let both = BatchCall::new("a", "update", json!({"records": [set_price(1, 20), set_price(2, 20)]}));
+    let id = gate.agent().prepare_batch(batch(vec![both, deletes("b", 3..=3)])).await.unwrap().batch.id;
+    gate.edit("UPDATE products SET name = 'edited' WHERE id = 2").await;
+    let outcome = gate.person().confirm_batch(id, &["a", "b"]).await.unwrap();
+
+    assert!(!outcome.ok);
+    assert_eq!(endings(&outcome.batch), ["confirmed", "earlier_call_failed"]);
+    assert_eq!(gate.writes().await, [1]);
+}
+
+#[tokio::test]
 async fn a_batch_is_staged_whole_or_not_at_all() {
     let other_agent = "[agents.other]\nmutation_policy = 'confirm-required'\ntools = ['update']";
     let gate = Setup::default()

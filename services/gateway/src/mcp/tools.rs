@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use countersign_domain::config::{WAIT_TOOL, portable_name};
+use countersign_domain::config::{WAIT_TOOL, former_portable_name, portable_name};
 use countersign_types::{Code, Result, Tier, ToolInfo};
 use rmcp::model::{Tool, ToolAnnotations, object};
 use serde_json::json;
@@ -27,7 +27,9 @@ impl McpServer {
     pub(super) async fn tools(&self) -> Result<Vec<Tool>> {
         let mut declared = self.prepare.list_tools().await?;
         declared.retain(|tool| !tool.runs_in_runtime);
-        self.names.lock().extend(declared.iter().map(|tool| (portable_name(&tool.name), tool.name.clone())));
+        for ToolInfo { name, .. } in &declared {
+            self.names.lock().extend([former_portable_name(name), portable_name(name)].map(|key| (key, name.clone())));
+        }
         Ok(declared.into_iter().map(listed).chain([wait_tool()]).collect())
     }
 

@@ -1,0 +1,73 @@
+//! Sessions for reuse. One that isn't handed back is closed, so work that is cancelled halfway can't leave a
+//! transaction open for the next caller.
+
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::session::lock;
+use crate::{Address, Error, Session};
+
+const SIZE: u32 = 16;
+/// Shorter than the time after which load balancers forget a connection, and serverless hosts suspend.
+const MAX_IDLE: Duration = Duration::from_secs(60);
+
+type Idle = Mutex<Vec<(Session, Instant)>>;
+
+pub struct Pool {
+    pub address: Address,
+    patience: Duration,
+    room: Semaphore,
+    idle: Arc<Idle>,
+}
+
+pub struct Borrowed<'a> {
+    session: Session,
+    idle: &'a Idle,
+    _permit: SemaphorePermit<'a>,
+}
+
+impl Pool {
+    /// Connects on first use.
+    pub fn new(address: Address, patience: Duration) -> Self {
+        let idle = Arc::default();
+        tokio::spawn(close_idle(Arc::downgrade(&idle)));
+        let room = Semaphore::new(address.connection_limit.unwrap_or(SIZE) as usize);
+        Self { patience: address.pool_timeout.unwrap_or(patience), address, room, idle }
+    }
+
+    pub async fn acquire(&self) -> Result<Borrowed<'_>, Error> {
+        let Ok(Ok(permit)) = tokio::time::timeout(self.patience, self.room.acquire()).await else {
+            return Err(Error::Unreachable("all connections to it are busy".into()));
+        };
+        let open = std::iter::from_fn(|| lock(&self.idle).pop()).find(|(session, _)| !session.is_closed());
+        let session = match open {
+            Some((session, _)) => session,
+            None => self.address.connect().await?,
+        };
+        Ok(Borrowed { session, idle: &self.idle, _permit: permit })
+    }
+}
+
+async fn close_idle(idle: Weak<Idle>) {
+    while idle.upgrade().map(|idle| lock(&idle).retain(|(_, since)| since.elapsed() < MAX_IDLE)).is_some() {
+        tokio::time::sleep(MAX_IDLE / 4).await;
+    }
+}
+
+impl Borrowed<'_> {
+    /// Only once any transaction has been committed or rolled back.
+    pub fn hand_back(self) {
+        lock(self.idle).push((self.session, Instant::now()));
+    }
+}
+
+impl Deref for Borrowed<'_> {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}

@@ -1,0 +1,219 @@
+//! What a row points at, and whose that is.
+
+use std::sync::Arc;
+
+use countersign_domain::config::{Operation, TableGrant};
+
+use super::{Checker, Scoped, Sketch};
+use crate::postgres::Fallible;
+use crate::postgres::catalog::{Column, ForeignKey, Relation, list};
+use crate::postgres::definition::Loader;
+use crate::postgres::encoding::index_of;
+
+/// A foreign key among the columns that the agent sees, or that it can affect.
+#[derive(Debug)]
+pub struct Reference {
+    pub key: ForeignKey,
+    pub target: Arc<Relation>,
+    /// The column whose diff shows the label.
+    pub shown_on: String,
+    label: Option<Column>,
+    owner: Owner,
+    /// A row with NULL here is every organization's.
+    organization: Option<Column>,
+}
+
+/// Whose the rows of a referenced table are.
+#[derive(Debug)]
+enum Owner {
+    Everyone,
+    /// A row with NULL here is everyone's.
+    NamedBy(Box<Column>),
+    Tenants(Vec<String>),
+}
+
+/// Where a row's foreign key leads.
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    /// The key is null, is not yet known, or doesn't apply to the row's partition.
+    Unset,
+    Missing,
+    Found {
+        label: Option<String>,
+    },
+}
+
+impl Target {
+    pub fn into_label(self) -> Option<String> {
+        if let Self::Found { label } = self { label } else { None }
+    }
+}
+
+impl Reference {
+    pub async fn load_all(
+        loader: &mut Loader<'_>,
+        grant: &TableGrant,
+        relation: &Relation,
+        checker: &mut Checker,
+    ) -> Fallible<Vec<Self>> {
+        for name in grant.references.keys() {
+            if !grant.select.contains(name) || !relation.references.iter().any(|key| key.from.columns.contains(name)) {
+                let message = format!("{name:?} is not a foreign key among the listed columns");
+                checker.report(&["references", name], message, "remove it, or list that column");
+            }
+        }
+        let mut references = Vec::new();
+        for key in &relation.references {
+            let is_in_key = |name: &&String| relation.affects(&key.from.columns, |own| own == *name);
+            let Some(listed) = grant.select.iter().find(is_in_key) else { continue };
+            let target = loader.catalog.relation(key.to.oid).await?;
+            let (key, shown_on) = (key.clone(), listed.clone());
+            let mut reference = Self { key, target, shown_on, label: None, owner: Owner::Everyone, organization: None };
+            if grant.writes() {
+                reference.guard(loader, grant, relation, checker).await?;
+            }
+            references.push(reference);
+        }
+        Ok(references)
+    }
+
+    async fn guard(
+        &mut self,
+        loader: &mut Loader<'_>,
+        grant: &TableGrant,
+        relation: &Relation,
+        checker: &mut Checker,
+    ) -> Fallible<()> {
+        let (target, columns) = (self.target.clone(), &self.key.from.columns);
+        let declared = columns.iter().find_map(|name| grant.references.get_key_value(name));
+        let mut tenant = None;
+        if let Some((name, declared)) = declared {
+            let mut column =
+                |key, value: &Option<String>| checker.column(&target, &["references", name, key], value.as_ref()?);
+            (self.label, tenant) =
+                (column("label_column", &declared.label_column), column("tenant_column", &declared.tenant_column));
+            self.shown_on = name.clone();
+        }
+        let name = &self.shown_on;
+        self.owner = match tenant {
+            Some(column) => Owner::NamedBy(column.into()),
+            None if declared.is_some_and(|(_, declared)| declared.shared) => Owner::Everyone,
+            None => Owner::infer(loader, grant, &target).await?.unwrap_or_else(|| {
+                let message = format!("{name:?} points at {}, whose rows seem to belong to tenants, and nothing says how", target.sql);
+                let fix = format!("add references.{name}.tenant_column = \"...\", or references.{name}.shared = true if any tenant may use any row");
+                checker.report(&[checker.lists[0], name], message, fix);
+                Owner::Everyone
+            }),
+        };
+        self.organization = grant.organization_column.as_ref().and_then(|name| target.column(name)).cloned();
+        if self.is_guarded()
+            && !(target.is_readable && relation.columns_named(columns).all(|column| column.is_readable))
+        {
+            let message = format!("the role can't see which row of {} {name:?} points at", target.sql);
+            checker.report(
+                &[checker.lists[0], name],
+                message,
+                "grant SELECT on that table, and on the whole foreign key",
+            );
+        }
+        Ok(())
+    }
+
+    /// The gate asks more of it than Postgres does, or has a label to show.
+    pub fn is_guarded(&self) -> bool {
+        self.label.is_some() || self.organization.is_some() || !matches!(self.owner, Owner::Everyone)
+    }
+
+    pub fn has_label(&self) -> bool {
+        self.label.is_some()
+    }
+
+    /// Whether a trigger may yet supply the parent, or point the row elsewhere.
+    pub fn may_be_met_later(&self, relation: &Relation, operation: Operation) -> bool {
+        relation.triggers_on(operation).any(|trigger| trigger.edits_rows || self.key.is_deferred)
+    }
+
+    /// Worded alike for a row that doesn't exist and one of another tenant. A partition's constraint is named after it.
+    pub fn dangling(&self) -> String {
+        let constraint =
+            if self.key.from.is_partial() { String::new() } else { format!(" (constraint {})", self.key.name) };
+        format!("{} points at no row of {}{constraint}", self.shown_on, self.target.name)
+    }
+
+    /// The condition that the caller may point at the row `r`.
+    fn admits(&self, tenant: &str) -> String {
+        let is_open =
+            |column: &Column, own| format!(r#"({0} IS NULL OR {0}::text = {own} COLLATE "C")"#, column.of("r"));
+        let owner = match &self.owner {
+            Owner::Everyone => "true".into(),
+            Owner::NamedBy(column) => is_open(column, "$1"),
+            Owner::Tenants(tenants) => tenants.iter().any(|own| own == tenant).to_string(),
+        };
+        self.organization.iter().fold(owner, |owner, column| format!("{owner} AND {}", is_open(column, "$2")))
+    }
+}
+
+impl Owner {
+    /// From the other grants on the target table, or else from a column that is named like some grant's tenant column.
+    /// None if neither tells, and yet the table looks as if it had tenants.
+    async fn infer(loader: &mut Loader<'_>, grant: &TableGrant, target: &Relation) -> Fallible<Option<Self>> {
+        let plain = |name: &str| name.to_lowercase().replace('"', "");
+        let (mut tenants, mut usual_names) = (Vec::new(), Vec::from_iter(&grant.tenant_column));
+        for other in loader.grants.clone() {
+            usual_names.extend(&other.tenant_column);
+            if !plain(&other.table).ends_with(&plain(&target.name))
+                || loader.catalog.resolve(&other.table).await? != Some(target.oid)
+            {
+                continue;
+            }
+            if let Some(column) = other.tenant_column.as_ref().and_then(|name| target.column(name)) {
+                return Ok(Some(Self::NamedBy(column.clone().into())));
+            }
+            tenants.extend(other.tenant.clone());
+        }
+        if !tenants.is_empty() {
+            let is_own = grant.tenant.as_ref().is_some_and(|own| tenants.contains(own));
+            return Ok(Some(if is_own { Self::Everyone } else { Self::Tenants(tenants) }));
+        }
+        let tenant_column = |relation: &Relation| usual_names.iter().find_map(|name| relation.column(name)).cloned();
+        if let Some(column) = tenant_column(target) {
+            return Ok(Some(Self::NamedBy(column.into())));
+        }
+        let mut seems_owned = target.columns.iter().any(|column| plain(&column.name).contains("tenant"));
+        for key in &target.references {
+            seems_owned |= tenant_column(&*loader.catalog.relation(key.to.oid).await?).is_some();
+        }
+        Ok((!seems_owned).then_some(Self::Everyone))
+    }
+}
+
+impl Scoped<'_> {
+    pub async fn follow(&self, reference: &Reference, rows: &[&Sketch]) -> Fallible<Vec<Target>> {
+        let (key, relation) = (&reference.key, &self.table.relation);
+        let (mut targets, mut params) = (vec![Target::Unset; rows.len()], self.params());
+        if rows.is_empty() {
+            return Ok(targets);
+        }
+        let sql = format!(
+            "SELECT t.cmin, (SELECT ARRAY[{label}::text] FROM {target} r WHERE {finds} AND {theirs} AND {admits} LIMIT 1)
+             FROM ({images}) t WHERE {ours} AND num_nulls({columns}) = 0",
+            label = reference.label.as_ref().map_or("NULL".into(), |column| column.of("r")),
+            target = reference.target.source(),
+            finds = key.finds_parent("r", "t"),
+            theirs = key.to.applies(),
+            admits = reference.admits(&self.requester.tenant_id),
+            images = self.images(&mut params, rows),
+            ours = key.from.applies(),
+            columns = list(relation.columns_named(&key.from.columns), Column::quoted),
+        );
+        for found in self.db.rows(&sql, &params).await? {
+            let index = index_of(found.get(0)?);
+            if rows.get(index).is_some_and(|row| row.knows(relation, &key.from.columns)) {
+                let label: Option<Vec<Option<String>>> = found.get(1)?;
+                targets[index] =
+                    label.map_or(Target::Missing, |mut label| Target::Found { label: label.pop().flatten() });
+            }
+        }
+        Ok(targets)
+    }
+}

@@ -1,0 +1,148 @@
+//! Reading rows. Previews, rechecks and writes all get their versions here.
+
+use countersign_connect::{Params, Session};
+use countersign_domain::caller::Requester;
+use countersign_types::{Code, Result};
+use serde_json::json;
+
+use super::Table;
+use crate::postgres::Fallible;
+use crate::postgres::catalog::{Column, list};
+use crate::postgres::encoding::{RowSet, Values, encoded, index_of, named, pick, shown_array};
+
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub label: Option<String>,
+    pub version: String,
+    /// Of the visible columns, and of those that other rows point at.
+    pub values: Values,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lock {
+    None,
+    ForUpdate,
+}
+
+/// A table as one tenant and organization see it, in one transaction.
+#[derive(Clone, Copy)]
+pub struct Scoped<'a> {
+    pub db: &'a Session,
+    pub table: &'a Table,
+    pub requester: &'a Requester,
+}
+
+impl Table {
+    pub fn scoped<'a>(&'a self, db: &'a Session, requester: &'a Requester) -> Scoped<'a> {
+        Scoped { db, table: self, requester }
+    }
+
+    /// The columns whose values a [`Row`] has.
+    pub fn fetched(&self) -> impl Iterator<Item = &Column> + Clone {
+        let is_pointed_at = |name| self.dependents.iter().any(|dependent| dependent.key.to.columns.contains(name));
+        let is_fetched = move |column| {
+            let &Column { ref name, is_readable, .. } = column;
+            self.roles.is_visible(name) || (is_readable && is_pointed_at(name))
+        };
+        self.relation.columns.iter().filter(move |column| is_fetched(*column))
+    }
+}
+
+impl Scoped<'_> {
+    /// Every statement's `$1` and `$2` are the tenant and the organization.
+    pub fn params(&self) -> Params {
+        let mut params = Params::of([self.requester.tenant_id.clone()]);
+        params.bind(self.requester.organization_id.clone());
+        params
+    }
+
+    /// The condition that the row `alias` is the caller's.
+    pub fn owns(&self, alias: &str) -> String {
+        let roles = &self.table.roles;
+        let tenant = match &roles.tenant {
+            None => "true".into(),
+            Some(column) if !column.can_hold(&self.requester.tenant_id) => "false".into(),
+            // The typed comparison can use an index. The textual one keeps "07" from being tenant 7, or "ACME" "acme".
+            Some(column) => {
+                let own = column.of(alias);
+                let typed = column.compare(&own, "=", &format!("$1::{}", column.base_type));
+                format!(r#"{typed} AND {own}::text = $1 COLLATE "C""#)
+            }
+        };
+        match &roles.organization {
+            Some(column) => format!(r#"{tenant} AND {}::text IS NOT DISTINCT FROM $2 COLLATE "C""#, column.of(alias)),
+            None => tenant,
+        }
+    }
+
+    /// The condition that the row `t` is the caller's, and has the key that `fields` begin with.
+    pub fn matches(&self, fields: &[String]) -> String {
+        let pairs = self.table.roles.key.iter().zip(fields);
+        let equal = pairs.map(|(column, field)| column.compare(&column.of("t"), "=", field));
+        equal.chain([self.owns("t")]).collect::<Vec<_>>().join(" AND ")
+    }
+
+    pub fn key_set<'k>(&self, params: &mut Params, keys: impl IntoIterator<Item = &'k Values>) -> RowSet {
+        let key = &self.table.roles.key;
+        RowSet::new(params, key, keys.into_iter().map(|row| pick(row, key)))
+    }
+
+    /// The row for each key, if it exists. Locks are taken in key order, so two writers can't deadlock.
+    pub async fn fetch(&self, keys: &[&Values], lock: Lock) -> Fallible<Vec<Option<Row>>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Table { roles, relation, .. } = self.table;
+        let locking = match lock {
+            Lock::None => String::new(),
+            Lock::ForUpdate => format!("ORDER BY {} FOR UPDATE OF t", list(&roles.key, |column| column.of("t"))),
+        };
+        let mut params = self.params();
+        let RowSet { from, fields } = self.key_set(&mut params, keys.iter().copied());
+        let (table, matches) = (relation.source(), self.matches(&fields));
+        let found = format!("SELECT {} FROM {from} JOIN {table} t ON {matches} {locking}", self.row_columns());
+        self.rows(keys.len(), &found, &params).await
+    }
+
+    /// What [`Scoped::rows`] needs of the rows `t` and `v`. The position takes a name that no table's column can have.
+    pub fn row_columns(&self) -> String {
+        let Table { roles, relation, .. } = self.table;
+        let needed = || self.table.fetched().chain(&roles.version).chain(&roles.label);
+        let columns = relation.columns.iter().filter(|column| needed().any(|other| other.name == column.name));
+        format!("v.n AS cmin, {}", list(columns, |column| column.of("t")))
+    }
+
+    /// Spreads what the statement `found` gives over the `count` rows that it was sent.
+    pub async fn rows(&self, count: usize, found: &str, params: &Params) -> Fallible<Vec<Option<Row>>> {
+        let (table, roles) = (self.table, &self.table.roles);
+        let outputs = format!(
+            "t.cmin, {label}::text, encode(sha256(convert_to(ROW({version})::text, 'UTF8')), 'hex'), {values}",
+            label = roles.label.as_ref().map_or("NULL".into(), |column| column.of("t")),
+            version = list(&roles.version, |column| column.portable(&column.of("t"))),
+            values = shown_array(table.fetched()),
+        );
+        let fetched: Vec<_> = table.fetched().collect();
+        let mut rows = vec![None; count];
+        for row in self.db.rows(&encoded(found, &outputs), params).await? {
+            if let Some(place) = rows.get_mut(index_of(row.get(0)?)) {
+                let values = named(fetched.iter().copied(), row.text(3)?)?;
+                *place = Some(Row { label: row.get(1)?, version: row.get(2)?, values });
+            }
+        }
+        Ok(rows)
+    }
+
+    /// What the token sets in a new row.
+    pub fn ownership(&self) -> Result<Values> {
+        let Requester { tenant_id, organization_id, .. } = self.requester;
+        let roles = &self.table.roles;
+        let owners = [(&roles.tenant, Some(tenant_id)), (&roles.organization, organization_id.as_ref())];
+        let owners = owners.into_iter().filter_map(|(column, id)| Some((column.as_ref()?, id)));
+        let value = |(column, id): (&Column, Option<&String>)| {
+            let fits = id.map_or(!column.is_required, |id| column.can_hold(id));
+            let misfit = || Code::Forbidden.error("the table has no place for this token's tenant or organization");
+            fits.then(|| (column.name.clone(), json!(id))).ok_or_else(misfit)
+        };
+        owners.map(value).collect()
+    }
+}
