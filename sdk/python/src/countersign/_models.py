@@ -47,6 +47,20 @@ class RecordChange(Model):
     record_version: str | None = None
 
 
+class RecordGroup(Model):
+    """What one statement of a SQL change does to one table. It covers the action's next `record_count` records."""
+
+    statement: int
+    """Counted from 1."""
+    table: str
+    operation: Literal["create", "update", "delete"]
+    record_count: int
+    summary: str
+    cascade_from: str | None = None
+    """The table whose change reaches these rows through a foreign key."""
+    is_whole_table: bool = False
+
+
 class Preview(Model):
     """What a call would change."""
 
@@ -116,7 +130,11 @@ class Action(Model):
     intent: Intent
     approval_url: str
     input: dict[str, Any]
+    input_notes: list[str] = []
+    """Where the input was taken in a way that its sender may not have meant."""
     records: list[RecordChange]
+    record_groups: list[RecordGroup] = []
+    """Only a SQL change has these. They are in the order of `records`."""
     side_effects_summary: str | None
     claimable: bool
     batch_id: str | None
