@@ -1,11 +1,18 @@
 // JSON whose numbers keep their digits: a plain `JSON.parse` turns 9007199254740993 into its neighbour.
 
+// Finds every number, and now and then a stretch of a string that looks like one.
+const NUMBERS = /(?:^|[:,[])\s*(-?\d[\d.eE+-]*)(?=\s*(?:[,\]}]|$))/g;
+
 /**
  * A number that a float would alter comes back as raw JSON, which `JSON.stringify` writes out unchanged.
  * @param {string} text
  */
 export function parseExact(text) {
-  return JSON.parse(text, keepDigits);
+  // A reviver makes parsing many times slower, which 10,000 rows would feel, and most answers have no use for it.
+  for (const [, digits] of text.matchAll(NUMBERS)) {
+    if (String(Number(digits)) !== digits) return JSON.parse(text, keepDigits);
+  }
+  return JSON.parse(text);
 }
 
 /**
