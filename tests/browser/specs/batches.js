@@ -33,7 +33,7 @@ shopTest("a plan shows its binding, needs its danger step ticked, and runs whole
   assert.equal(await button(page, "Confirm plan").isDisabled(), true);
 
   await page.getByRole("checkbox").check();
-  await button(page, "Confirm plan").click();
+  await button(page, "Confirm plan, with deletes").click();
   await sees(page, "3 of 3 calls ran.");
   const [kitchen] = await shop.query("SELECT id FROM categories WHERE tenant_id = $1", shop.tenant);
   assert.deepEqual(await shop.column("category_id"), [kitchen.id]);

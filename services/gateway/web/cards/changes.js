@@ -1,13 +1,15 @@
 // What a proposal would change, with all that a person should know about each action first.
 
 import { gateway } from "../lib/api.js";
+import { isChange } from "../lib/change.js";
 import { h } from "../lib/dom.js";
 import { hasEnded, isInDoubt, pathOf } from "../lib/proposal.js";
 import { visible } from "../lib/text.js";
 import { badge, dangerBadge, identifier, notice, statusBadge, user } from "../lib/widgets.js";
 import { BOTH_SIDES, bindingLink, diffRows, diffTable, layoutOf } from "./diff-table.js";
-import { RecordsTable, singleRecord } from "./records.js";
+import { recordsTable, singleRecord } from "./records.js";
 import { canPickRecords, isDeclined } from "./selection.js";
+import { sqlChange } from "./sql/change.js";
 import { foldedValue, shownValue } from "./values.js";
 
 /** @import { Action, Address, Child, Proposal } from "../lib/types.js" */
@@ -82,8 +84,7 @@ function callHeading({ actions, isPlan }, index, selection) {
  * @param {Selection} [selection]
  */
 function actionChanges(action, calls, selection) {
-  const { records, sideEffectsSummary, runsInRuntime } = action;
-  const layout = layoutOf(action, calls);
+  const { sideEffectsSummary, runsInRuntime } = action;
   const ticks = canPickRecords(action) ? selection : undefined;
   const runtimesWord = [
     h("b", {}, "The runtime's word. "),
@@ -93,11 +94,24 @@ function actionChanges(action, calls, selection) {
     repeatNotice(action),
     originNotice(action),
     runsInRuntime && notice("warn", runtimesWord),
-    records.length === 1 && singleRecord(records[0], layout),
-    records.length > 1 && new RecordsTable(action, layout, ticks).element,
-    wholeInput(action),
+    isChange(action) ? sqlChange(action, ticks) : toolsDiff(action, calls, ticks),
     unshownBindings(action, calls),
     sideEffectsSummary && h("p", { class: "side-effects" }, h("b", {}, "Note "), visible(sideEffectsSummary)),
+  ];
+}
+
+/**
+ * @param {Action} action
+ * @param {Action[]} calls
+ * @param {Selection} [ticks]
+ */
+function toolsDiff(action, calls, ticks) {
+  const { records } = action;
+  const layout = layoutOf(action, calls);
+  return [
+    records.length === 1 && singleRecord(records[0], layout),
+    records.length > 1 && recordsTable(action, layout, ticks),
+    wholeInput(action),
   ];
 }
 

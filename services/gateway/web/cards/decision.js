@@ -1,6 +1,7 @@
 // The buttons of a pending proposal, and the forms behind Cancel and Revise.
 
 import { codeOf, request } from "../lib/api.js";
+import { onlyNamesUndone, sqlOf } from "../lib/change.js";
 import { button, fill, h, labelled } from "../lib/dom.js";
 import { barToApproving, isInvolved } from "../lib/person.js";
 import { isDangerous, pathOf, statusOf } from "../lib/proposal.js";
@@ -96,7 +97,7 @@ export class Decision {
         isDangerous(action) && (proposal.kind === "actions" || this.#selection.hasCall(action, proposal.isPlan)),
     );
     this.#hint.textContent = bar ?? lack ?? "Nothing is written until you confirm.";
-    this.#revise.hidden = !mayAct || proposal.kind === "batches";
+    this.#revise.hidden = !mayAct || proposal.kind === "batches" || onlyNamesUndone(first);
     this.#cancel.hidden = !mayAct;
     this.#confirm.hidden = bar !== undefined;
     this.#confirm.disabled = lack !== undefined || this.#isUnread;
@@ -122,7 +123,9 @@ export class Decision {
   }
 
   #openRevise() {
-    const editor = (this.#editor ??= new InputEditor(this.#shown?.proposal.actions[0].input));
+    if (!this.#shown) return;
+    const [action] = this.#shown.proposal.actions;
+    const editor = (this.#editor ??= new InputEditor(action.input, sqlOf(action)));
     this.#openForm(editor.element, this.#revise, "Preview revision", async (proposal) => {
       const { pendingAction } = await request("POST", `${pathOf(proposal)}/revise`, `{"input":${editor.json()}}`);
       await this.#controls.open(pendingAction.id);

@@ -1,6 +1,6 @@
 // The table of fields with their values before and after.
 
-import { button, forScreenReaders, h } from "../lib/dom.js";
+import { button, forScreenReaders, h, icon } from "../lib/dom.js";
 import { pretty } from "../lib/json.js";
 import { visible } from "../lib/text.js";
 import { identifier } from "../lib/widgets.js";
@@ -13,7 +13,10 @@ import { added, contextValue, removed, shownChange, shownValue } from "./values.
  * @property {boolean} hasBefore
  * @property {boolean} hasAfter
  * @property {(pointer: string) => Child} boundValue Stands in for a value that a plan fills in later.
+ * @property {boolean} [linksKeys] A null with a display text is a value that the database has yet to make.
  */
+
+const SIDES = /** @type {const} */ (["before", "after"]);
 
 /** @type {Layout} */
 export const BOTH_SIDES = { hasBefore: true, hasAfter: true, boundValue: () => null };
@@ -94,11 +97,14 @@ function fieldCell({ field, fieldLabel }) {
  * @param {FieldDiff} diff
  * @param {Layout} layout
  */
-function valueCells(diff, { hasBefore, hasAfter, boundValue }) {
+function valueCells(diff, { hasBefore, hasAfter, boundValue, linksKeys }) {
   if (hasBefore && hasAfter && isContext(diff)) {
     // Not "unchanged": a tool that can't foresee its result shows what is there now, and may well change it.
     const note = h("small", {}, "Shown for context");
     return h("td", { class: "context", colspan: 2 }, note, contextValue(diff.before), display(diff.beforeDisplay));
+  }
+  if (linksKeys && (isLink(diff, "before") || isLink(diff, "after"))) {
+    return SIDES.map((side) => h("td", { class: side }, oneSide(diff, side)));
   }
   const [before, after] = hasBefore && hasAfter ? shownChange(diff) : [removed(diff.before), added(diff.after)];
   const bound = diff.boundAt && [diff.after !== null && shownValue(diff.after), boundValue(diff.boundAt)];
@@ -106,6 +112,25 @@ function valueCells(diff, { hasBefore, hasAfter, boundValue }) {
     hasBefore && h("td", { class: "before" }, before, display(diff.beforeDisplay)),
     hasAfter && h("td", { class: "after" }, bound || after, display(diff.afterDisplay)),
   ];
+}
+
+/**
+ * A value of a SQL change. A link stands in for the null, which is not what will be written.
+ * @param {FieldDiff} diff
+ * @param {"before" | "after"} side
+ */
+export function oneSide(diff, side) {
+  const text = diff[`${side}Display`];
+  if (text && isLink(diff, side)) return h("span", { class: "key-link" }, icon("link"), visible(text));
+  return [(side === "before" ? removed : added)(diff[side]), display(text)];
+}
+
+/**
+ * @param {FieldDiff} diff
+ * @param {"before" | "after"} side
+ */
+function isLink(diff, side) {
+  return diff[side] === null && Boolean(diff[`${side}Display`]);
 }
 
 /**

@@ -1,6 +1,7 @@
 // Refresh and undo. Each stages a new action, which needs its own confirm.
 
-import { request } from "../lib/api.js";
+import { mayPass, request } from "../lib/api.js";
+import { isChange } from "../lib/change.js";
 import { button, fill, h } from "../lib/dom.js";
 import { isInvolved } from "../lib/person.js";
 import { errorNotice } from "../lib/widgets.js";
@@ -20,7 +21,8 @@ export function followUps(action, person, controls) {
   const wentStale = failures.some((failure) => failure?.code === "stale_version");
   /** @type {[string, "refresh" | "undo"][]} */
   const offers = [];
-  if (wentStale && canRefresh(action)) offers.push(["Refresh stale records", "refresh"]);
+  const refresh = isChange(action) && action.status === "failed" ? "Refresh" : "Refresh stale records";
+  if (wentStale && canRefresh(action)) offers.push([refresh, "refresh"]);
   if (action.status === "expired" && canRefresh(action)) offers.push(["Stage again", "refresh"]);
   if (action.status === "confirmed" && action.undoable) offers.push(["Undo", "undo"]);
   return offers.length > 0 && restageButtons(action, offers, controls);
@@ -49,7 +51,7 @@ export function restageButtons(action, offers, controls) {
       const { pendingAction } = await request("POST", `/actions/${action.id}/${verb}`);
       await controls.open(pendingAction.id);
     } catch (error) {
-      fill(problem, errorNotice(error));
+      fill(problem, errorNotice(error, verb === "undo" && !mayPass(error) && h("p", {}, "Nothing was undone.")));
     }
     buttons.forEach((each) => (each.disabled = false));
   }

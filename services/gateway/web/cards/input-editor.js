@@ -1,24 +1,35 @@
-// Edits an action's input: a box for each value, or the whole as JSON. No number passes through a float.
+// Edits an action's input: a box for each value, a change's SQL, or the whole as JSON.
+// No number passes through a float.
 
 import { button, fill, h, labelled } from "../lib/dom.js";
 import { isContainer, parseExact, pretty } from "../lib/json.js";
 import { escapeUnseen, hasUnseen, visible } from "../lib/text.js";
+import { notice } from "../lib/widgets.js";
 
+/** @import { ChangeInput } from "../lib/types.js" */
 /** @typedef {{path: string[], parent: Record<string, unknown>, key: string}} Leaf */
 
 const MAX_BOXES = 24;
 const WIDE_FROM = 40;
+const AS_CODE = { spellcheck: "false", autocapitalize: "off", autocorrect: "off", dir: "ltr" };
+const UNSEEN_IN_SQL =
+  "This SQL has invisible characters. The box doesn't mark them, and turns a carriage return into a line break. " +
+  "Edit it as JSON to see and keep them all.";
 
 export class InputEditor {
   element = h("div", { class: "editor" });
   /** @type {() => string} */
   #read = () => "";
 
-  /** @param {unknown} input */
-  constructor(input) {
+  /**
+   * @param {unknown} input
+   * @param {ChangeInput} [change] The same input, if it is a SQL change.
+   */
+  constructor(input, change) {
     const draft = parseExact(JSON.stringify(input));
     const leaves = leavesOf(draft, []);
-    if (leaves.length > 0 && leaves.length <= MAX_BOXES) this.#showBoxes(draft, leaves);
+    if (change) this.#showSql(change);
+    else if (leaves.length > 0 && leaves.length <= MAX_BOXES) this.#showBoxes(draft, leaves);
     else this.#showJson(pretty(draft));
   }
 
@@ -42,6 +53,32 @@ export class InputEditor {
     };
     const fields = boxes.map(({ field }) => field);
     fill(this.element, h("div", { class: "boxes" }, fields), button("Edit as JSON", switchToJson, "link"));
+  }
+
+  /** @param {ChangeInput} input The reason is the agent's, so it gets no box. */
+  #showSql(input) {
+    const rows = Math.min(input.sql.split("\n").length + 2, 20);
+    const sql = h("textarea", { rows, class: "sql", required: true, ...AS_CODE }, input.sql);
+    const untouched = sql.value;
+    sql.setSelectionRange(0, 0);
+    sql.onkeydown = ({ key, ctrlKey, metaKey }) => {
+      if (key === "Enter" && (ctrlKey || metaKey)) sql.form?.requestSubmit();
+    };
+    const given = JSON.stringify(input.params ?? []);
+    const params = jsonBox(given, 1);
+    this.#read = () =>
+      pretty({
+        ...input,
+        sql: sql.value === untouched ? input.sql : sql.value,
+        params: params.value === given ? input.params : parseExact(params.value),
+      });
+    const switchToJson = () => params.reportValidity() && this.#showJson(this.#read()).focus();
+    const fields = [
+      hasUnseen(input.sql) && notice("warn", UNSEEN_IN_SQL),
+      labelled("SQL", sql),
+      labelled("Parameters, as a JSON array: $1 is the first", params),
+    ];
+    fill(this.element, h("div", { class: "boxes stacked" }, fields), button("Edit as JSON", switchToJson, "link"));
   }
 
   /** @param {string} json */

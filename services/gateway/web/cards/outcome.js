@@ -1,11 +1,13 @@
 // Where a proposal stands, in words: who must still approve, that it runs, or how it ended.
 
+import { isChange } from "../lib/change.js";
 import { h, icon } from "../lib/dom.js";
 import { isInDoubt, standingOf, statusOf, successorOf } from "../lib/proposal.js";
 import { counted, grouped, sentence, visible } from "../lib/text.js";
 import { shortMoment } from "../lib/time.js";
 import { badge, identifier, notice, user } from "../lib/widgets.js";
 import { inboxLink } from "./changes.js";
+import { newKeys, rowsWritten } from "./sql/result.js";
 import { foldedValue } from "./values.js";
 
 /** @import { Action, Child, Proposal } from "../lib/types.js" */
@@ -111,6 +113,9 @@ function runResult(action) {
     UNWRITTEN_REASONS.get(code) ?? ["failed with ", identifier(code)],
     ".",
   ]);
+  if (error && isChange(action) && !isInDoubt(action)) {
+    return [h("p", {}, sentence(error.message), " ", identifier(error.code)), h("p", {}, "Nothing was written.")];
+  }
   if (error) {
     return [
       isInDoubt(action) && h("p", {}, "It may or may not have been written. Check before you ask again."),
@@ -118,16 +123,18 @@ function runResult(action) {
     ];
   }
   if (records.length === 0) return h("p", {}, "The tool ran.");
+  if (isChange(action)) return h("p", {}, rowsWritten(action), byCause);
   const written = records.length - failedRecords.length;
   const portion = failedRecords.length > 0 ? `${grouped(written)} of ` : "";
   return h("p", {}, `${portion}${counted(records.length, "record")} ${action.intent.kind}d.`, byCause);
 }
 
 /** @param {Action} action */
-export function toolOutput({ executionResult }) {
+export function toolOutput(action) {
+  const { executionResult } = action;
   if (executionResult?.output === undefined) return null;
   const summary = executionResult.truncated ? "The start of the tool's answer" : "The tool's answer";
-  return foldedValue(summary, executionResult.output);
+  return [newKeys(action), foldedValue(summary, executionResult.output)];
 }
 
 /**

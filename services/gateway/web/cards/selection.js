@@ -1,5 +1,6 @@
 // The person's ticks. They live apart from the table, so paging and live updates leave them alone.
 
+import { deletes, isChange, recordsTo } from "../lib/change.js";
 import { isDangerous } from "../lib/proposal.js";
 import { counted, grouped } from "../lib/text.js";
 
@@ -63,22 +64,39 @@ export class Selection extends EventTarget {
     if (kind === "actions") return this.#ofRecords(actions[0]);
     const ticked = actions.filter((call) => this.hasCall(call, isPlan));
     const body = { approvedCallIds: ticked.map((call) => call.callId) };
-    if (!isPlan) return { body, ...portion(ticked.length, actions.length, "call") };
+    const warning = ticked.some(deletes) ? ", with deletes" : "";
+    if (!isPlan) {
+      const label = `Confirm ${portion(ticked.length, actions.length, "call")}${warning}`;
+      return { body, label, lack: lackOf(ticked, "call") };
+    }
     const unticked = actions.flatMap((call, index) => (ticked.includes(call) ? [] : [`step ${index + 1}`]));
     const lack = unticked.length > 0 ? `A plan runs whole. Tick ${unticked.join(", ")} to confirm it.` : undefined;
-    return { body, label: "Confirm plan", lack };
+    return { body, label: `Confirm plan${warning}`, lack };
   }
 
   /** @param {Action} action */
   #ofRecords(action) {
     const { records } = action;
-    if (!canPickRecords(action))
-      return { body: {}, label: action.intent.kind === "delete" ? "Confirm delete" : "Confirm" };
+    const noun = isChange(action) ? "row" : "record";
+    const toDelete = recordsTo(action, "delete");
+    if (!canPickRecords(action)) {
+      if (!deletes(action)) return { body: {}, label: "Confirm" };
+      return {
+        body: {},
+        label: isChange(action) ? `Confirm and delete ${counted(toDelete.length, noun)}` : "Confirm delete",
+      };
+    }
     const declined = declinedRecordIds(action);
-    const ticked = records.filter((record) => this.hasRecord(record) && !declined.has(record.recordId));
-    const recordIds = ticked.map((record) => record.recordId);
+    const isTicked = (/** @type {RecordChange} */ record) => this.hasRecord(record) && !declined.has(record.recordId);
+    const recordIds = records.filter(isTicked).map((record) => record.recordId);
     const body = recordIds.length < records.length ? { recordIds } : {};
-    return { body, ...portion(recordIds.length, records.length, "record") };
+    const ticked = portion(recordIds.length, records.length, noun);
+    const deleted = toDelete.filter(isTicked).length;
+    const label =
+      toDelete.length === records.length
+        ? `Confirm and delete ${ticked}`
+        : `Confirm ${ticked}${deleted > 0 ? ` and delete ${grouped(deleted)} of them` : ""}`;
+    return { body, label, lack: lackOf(recordIds, noun) };
   }
 }
 
@@ -106,6 +124,13 @@ export function canPickRecords(action) {
  * @param {string} noun
  */
 function portion(ticked, total, noun) {
-  const label = `Confirm ${ticked < total ? `${grouped(ticked)} of ` : ""}${counted(total, noun)}`;
-  return { label, lack: ticked === 0 ? `Tick at least one ${noun}, or cancel.` : undefined };
+  return `${ticked < total ? `${grouped(ticked)} of ` : ""}${counted(total, noun)}`;
+}
+
+/**
+ * @param {unknown[]} ticked
+ * @param {string} noun
+ */
+function lackOf(ticked, noun) {
+  return ticked.length === 0 ? `Tick at least one ${noun}, or cancel.` : undefined;
 }

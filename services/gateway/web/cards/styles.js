@@ -6,7 +6,7 @@ import { unreachable } from "../lib/api.js";
 let sheets;
 
 export function loadStyles() {
-  sheets ??= Promise.all(["theme", "controls", "card", "diff"].map(loadSheet)).catch(() => {
+  sheets ??= Promise.all(["theme", "controls", "card", "diff", "change"].map(loadSheet)).catch(() => {
     sheets = undefined;
     return unreachable();
   });

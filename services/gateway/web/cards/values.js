@@ -35,8 +35,12 @@ export function shownValue(value, isQuoted = false) {
  * @param {unknown} value
  */
 export function contextValue(value) {
-  if (typeof value !== "string" || !value.includes("\n")) return shownValue(value);
-  return scrollable(h("bdi", { class: "text lines" }, marked(value, AS_LAYOUT)), value.length);
+  return typeof value === "string" && value.includes("\n") ? shownLines(value) : shownValue(value);
+}
+
+/** @param {string} text */
+export function shownLines(text) {
+  return scrollable(h("bdi", { class: "text lines" }, marked(text, AS_LAYOUT)), text.length);
 }
 
 /**

@@ -26,6 +26,33 @@ export interface RecordChange {
   recordVersion: string | null;
 }
 
+export interface RecordGroup {
+  statement: number;
+  table: string;
+  operation: "create" | "update" | "delete";
+  recordCount: number;
+  summary: string;
+  cascadeFrom: string | null;
+  isWholeTable: boolean;
+}
+
+/** A group with the records that it covers. */
+export interface Group extends RecordGroup {
+  records: RecordChange[];
+}
+
+export interface ChangeInput {
+  sql: string;
+  params?: unknown[] | null;
+  reason?: string | null;
+}
+
+export interface NewKey {
+  recordId: string;
+  table: string;
+  id: unknown;
+}
+
 export interface Binding {
   pointer: string;
   fromCallId: string;
@@ -42,6 +69,7 @@ export interface Action {
   intent: { kind: "create" | "update" | "delete"; label: string };
   input: unknown;
   records: RecordChange[];
+  recordGroups?: RecordGroup[];
   sideEffectsSummary: string | null;
   runsInRuntime: boolean;
   skipsRecords: boolean;
