@@ -12,5 +12,7 @@ GRANT INSERT (tenant_id, name, price, stock), UPDATE (name, price, stock) ON pro
 GRANT USAGE ON SCHEMA countersign TO shop_writer;
 -- DELETE is only for retention.receipt_days.
 GRANT SELECT, INSERT, UPDATE (receipt), DELETE ON countersign.receipts TO shop_writer;
+-- Without this, a delete can't be undone.
+GRANT SELECT, INSERT, DELETE ON countersign.deleted_rows TO shop_writer;
 
 COMMIT;

@@ -105,6 +105,9 @@ impl Args {
         let auth = authenticator(loaded, self.dev_dir.as_deref().map(StateDir::at).as_ref())?;
         let store = self.store.lazy()?;
         // A database that is down may come back. One that lacks its tables won't mend by itself.
+        let address = self.store.address()?;
+        let probed = tokio::time::timeout(Duration::from_secs(5), address.keeps_prepared_statements()).await;
+        ensure!(!matches!(probed, Ok(Ok(false))), crate::settings::POOLER_ADVICE);
         ensure!(
             store.is_migrated().await.unwrap_or(true),
             "the gate's database lacks this version's tables; run `countersign migrate`"

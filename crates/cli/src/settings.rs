@@ -66,7 +66,7 @@ impl StoreArg {
 
     /// Connects on first use.
     pub fn lazy(&self) -> Result<Store> {
-        Ok(Store::new(self.address()?.sqlx_options()?))
+        Ok(Store::new(&self.address()?)?)
     }
 
     /// Fails at once, and with the cause, where a pool would wait and then time out.

@@ -22,10 +22,12 @@ pub struct Address {
     pub(crate) config: Config,
     passfile: Option<PathBuf>,
     pub(crate) may_prepare: bool,
-    pub(crate) connection_limit: Option<u32>,
-    pub(crate) pool_timeout: Option<Duration>,
+    pub connection_limit: Option<u32>,
+    pub pool_timeout: Option<Duration>,
     /// Prisma's. It goes in front of the search path.
     pub schema: Option<String>,
+    /// What `PGTZ` and `PGDATESTYLE` set for psql.
+    pub settings: Vec<(&'static str, String)>,
 }
 
 #[derive(Debug, Clone)]
@@ -74,6 +76,12 @@ impl FromStr for Address {
             connection_limit: keywords.number("connection_limit")?.filter(|limit| *limit > 0),
             pool_timeout: seconds(&mut keywords, "pool_timeout")?,
             schema: keywords.take("schema"),
+            settings: [("TimeZone", "PGTZ"), ("DateStyle", "PGDATESTYLE")]
+                .into_iter()
+                .filter_map(|(name, variable)| {
+                    Some((name, std::env::var(variable).ok().filter(|value| !["", "default"].contains(&&**value))?))
+                })
+                .collect(),
         };
         // These ask for what is done anyway.
         keywords.choice("gssencmode", &[("disable", ()), ("prefer", ())])?;
@@ -88,6 +96,10 @@ impl FromStr for Address {
 }
 
 impl Address {
+    pub fn connect_timeout(&self) -> Option<Duration> {
+        self.config.get_connect_timeout().copied()
+    }
+
     pub(crate) fn user(&self) -> String {
         self.config.get_user().map(Into::into).or_else(|| std::env::var("USER").ok()).unwrap_or_default()
     }

@@ -17,3 +17,4 @@ pub use address::Address;
 pub use error::{Error, UrlError};
 pub use pool::{Borrowed, Pool};
 pub use session::{IS_DIRECT, Params, Row, Session, identifier, literal};
+pub use tokio_postgres::types::FromSqlOwned;

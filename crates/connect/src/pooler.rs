@@ -11,7 +11,7 @@ impl Address {
         }
         first.run("BEGIN").await?;
         // A pooler that tracks statements gives them names of its own. The driver's are s0, s1 and so on.
-        let sql = r"SELECT name !~ '^s\d+$' FROM pg_prepared_statements WHERE statement = current_query()";
+        let sql = "SELECT name !~ '^s[0-9]+$' FROM pg_prepared_statements WHERE statement = current_query()";
         let is_tracked = first.client.query(sql, &[]).await?.iter().any(|row| row.try_get(0).unwrap_or(false));
         let own = backend(&first).await?;
         first.run("ROLLBACK").await?;

@@ -99,8 +99,11 @@ impl Address {
         host.ip.map(|ip| config.hostaddr(ip));
         self.password(host).map(|password| config.password(password));
         let (client, connection) = match config.connect(tls.clone()).await.map_err(Error::from) {
-            // pg_hba.conf may admit this client only without TLS.
-            Err(error) if error.is("28000") && config.get_ssl_mode() == SslMode::Prefer => {
+            // The handshake may have failed, or pg_hba.conf may admit this client only without TLS.
+            Err(error)
+                if (error.is("28000") || error.to_string().contains("TLS"))
+                    && config.get_ssl_mode() == SslMode::Prefer =>
+            {
                 config.ssl_mode(SslMode::Disable).connect(tls).await.map_err(|_| error)?
             }
             connected => connected?,

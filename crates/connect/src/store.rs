@@ -48,11 +48,11 @@ impl Address {
             Mode::VerifyFull => PgSslMode::VerifyFull,
         };
         // One by one, since even an empty list would send the parameter, which a pooler refuses.
-        Ok(self.settings()?.into_iter().fold(options.ssl_mode(mode), |options, setting| options.options([setting])))
+        Ok(self.options()?.into_iter().fold(options.ssl_mode(mode), |options, setting| options.options([setting])))
     }
 
     /// sqlx takes `options` only as names and values.
-    fn settings(&self) -> Result<Vec<(String, String)>, UrlError> {
+    fn options(&self) -> Result<Vec<(String, String)>, UrlError> {
         let schema = self.schema.as_deref().filter(|schema| *schema != "public");
         let path = schema.map(|schema| setting("search_path", &format!(r#"{},"$user",public"#, identifier(schema))));
         let all = [self.config.get_options().unwrap_or_default(), &path.unwrap_or_default()].join(" ");

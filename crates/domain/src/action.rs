@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use countersign_types::{
     Approval, ApprovalRule, Binding, Code, Error, ExecutionResult, FailedRecord, Failure, FieldDiff, Intent, Origin,
-    QueueMode, RecordChange, RecordVersion, Repeat, Result, Status, Tier, WriteGate,
+    QueueMode, RecordChange, RecordGroup, RecordVersion, Repeat, Result, Status, Tier, WriteGate,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -36,6 +36,9 @@ pub struct Staged {
     pub records: Vec<RecordChange>,
     pub side_effects_summary: Option<String>,
     pub input_notes: Vec<String>,
+    pub record_groups: Vec<RecordGroup>,
+    /// How its provider will bring the records about, all of them or none. Only the provider reads it.
+    pub plan: Option<String>,
     /// Identifies what the tool pointed at. If that changes, the same input means something else.
     pub target_fingerprint: String,
     pub runs_in_runtime: bool,
@@ -190,6 +193,12 @@ impl StoredAction {
             diffs: diffs.get(record_id).copied().unwrap_or_default(),
         });
         records.collect()
+    }
+
+    /// Of a confirmed action, in the order of `written_versions`.
+    pub fn written_records(&self) -> Vec<&RecordChange> {
+        let failed: HashSet<_> = self.failed_records.iter().map(|record| &record.record_id).collect();
+        self.staged.records.iter().filter(|record| !failed.contains(&record.record_id)).collect()
     }
 
     pub fn failure(&self) -> Option<&Failure> {

@@ -28,16 +28,17 @@ pub struct Approvers<'a> {
 
 impl<'a> Approvers<'a> {
     pub fn of(proposal: &'a Proposal, config: &Config) -> Self {
-        let tools = proposal.actions().iter().map(|action| action.staged.tool_name.as_str());
-        Self::new(&proposal.first().staged, tools, config)
+        Self::new(&proposal.first().staged, proposal.actions(), config)
     }
 
     pub fn of_action(action: &'a StoredAction, config: &Config) -> Self {
-        Self::new(&action.staged, [action.staged.tool_name.as_str()], config)
+        Self::new(&action.staged, std::slice::from_ref(action), config)
     }
 
-    fn new(staged: &'a Staged, tools: impl IntoIterator<Item = &'a str>, config: &Config) -> Self {
-        let current = config.approval_rule(&staged.requester.agent_id, tools);
+    fn new(staged: &'a Staged, actions: &[StoredAction], config: &Config) -> Self {
+        let calls =
+            actions.iter().map(|action| (action.staged.tool_name.as_str(), action.staged.record_groups.as_slice()));
+        let current = config.approval_rule(&staged.requester.agent_id, calls);
         Self { staged, rule: strictest(staged.approval_rule.iter().chain(&current)) }
     }
 

@@ -30,14 +30,26 @@ fn convert(schema: &mut Value) {
         }
     }
     if let Some(example) = schema.shift_remove("examples").and_then(|all| all.get(0).cloned()) {
-        let before =
-            schema.get("description").and_then(Value::as_str).map(|text| format!("{}. ", text.trim_end_matches('.')));
-        schema.insert("description".into(), format!("{}For example: {example}", before.unwrap_or_default()).into());
+        add_words(schema, &format!("For example: {example}"));
+    }
+    if schema
+        .get("enum")
+        .and_then(Value::as_array)
+        .is_some_and(|all| all.iter().any(|one| !one.is_string() && !one.is_null()))
+    {
+        let choices = schema.shift_remove("enum").unwrap_or_default();
+        add_words(schema, &format!("One of {choices}"));
     }
     match schema.get("type").cloned() {
         Some(Value::Array(types)) if !schema.contains_key("anyOf") => split_by_type(schema, &types),
         _ => give_items(schema),
     }
+}
+
+fn add_words(schema: &mut Schema, sentence: &str) {
+    let before =
+        schema.get("description").and_then(Value::as_str).map(|text| format!("{}. ", text.trim_end_matches('.')));
+    schema.insert("description".into(), format!("{}{sentence}", before.unwrap_or_default()).into());
 }
 
 fn give_items(schema: &mut Schema) {
@@ -60,21 +72,14 @@ fn branch(schema: &Schema, name: &str) -> Option<Schema> {
     let own = keywords.filter_map(|&keyword| Some((keyword.to_owned(), schema.get(keyword)?.clone())));
     let mut branch: Schema = [("type".to_owned(), name.into())].into_iter().chain(own).collect();
     if let Some(choices) = schema.get("enum").and_then(Value::as_array) {
-        let own: Vec<_> = choices.iter().filter(|choice| is_of_type(choice, name)).cloned().collect();
+        let own: Vec<_> = choices
+            .iter()
+            .filter(|choice| (name == "string" && choice.is_string()) || (name == "null" && choice.is_null()))
+            .cloned()
+            .collect();
         own.first()?;
         branch.extend((name != "null").then(|| ("enum".into(), own.into())));
     }
     give_items(&mut branch);
     Some(branch)
-}
-
-fn is_of_type(value: &Value, name: &str) -> bool {
-    match value {
-        Value::Null => name == "null",
-        Value::Bool(_) => name == "boolean",
-        Value::Number(_) => name == "number" || name == "integer",
-        Value::String(_) => name == "string",
-        Value::Array(_) => name == "array",
-        Value::Object(_) => name == "object",
-    }
 }

@@ -1,9 +1,9 @@
 //! What an agent may do, and what it takes. Staging and execution both decide by this file.
 
-use countersign_types::{Code, MutationPolicy, Result, Tier, WriteGate};
+use countersign_types::{Code, IntentKind, MutationPolicy, RecordGroup, Result, Tier, WriteGate};
 
 use crate::caller::{Features, Requester};
-use crate::config::{AgentConfig, Config, Tool};
+use crate::config::{AgentConfig, Config, TableGrant, Tool};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Requirement {
@@ -29,6 +29,16 @@ pub fn read_override(stored: &str) -> MutationPolicy {
 
 pub fn effective(declared: MutationPolicy, overrides: impl IntoIterator<Item = MutationPolicy>) -> MutationPolicy {
     overrides.into_iter().fold(declared, Ord::min)
+}
+
+pub fn deleted_count(groups: &[RecordGroup]) -> usize {
+    groups.iter().filter(|group| group.operation == IntentKind::Delete).map(|group| group.record_count as usize).sum()
+}
+
+pub fn check_table_features(grant: &TableGrant, features: &Features) -> Result<()> {
+    features.first_missing(&grant.required_features).map_or(Ok(()), |feature| {
+        Err(Code::ToolFeaturesDenied.error(format_args!("table {:?} needs the feature {feature}", grant.table)))
+    })
 }
 
 /// An agent that is declared, for a caller who holds its features.
@@ -106,21 +116,24 @@ impl<'a> Access<'a> {
         self.config.max_records(tool).min(of_agent)
     }
 
+    /// Refuses a change to a table whose features the caller lacks.
+    pub fn check_tables(&self, tool: &Tool, groups: &[RecordGroup]) -> Result<()> {
+        tool.tables_touched(groups).try_for_each(|table| check_table_features(&table.grant, self.features))
+    }
+
     /// Refuses calls that touch more records than the tools or the agent allow.
-    pub fn check_caps<'t>(&self, calls: impl IntoIterator<Item = (&'t Tool, usize)>) -> Result<()> {
+    pub fn check_caps<'t>(&self, calls: impl IntoIterator<Item = (&'t Tool, usize, &'t [RecordGroup])>) -> Result<()> {
         let mut dangerous = 0;
-        for (tool, records) in calls {
+        for (tool, records, groups) in calls {
             // A call without a preview still does something.
             let records = records.max(1);
             self.config.check_record_count(tool, records)?;
-            if tool.tier == Tier::Danger {
-                dangerous += records;
-            }
+            dangerous += if tool.tier == Tier::Danger { records } else { deleted_count(groups) };
         }
         let cap = self.agent.max_danger_records;
         if dangerous > cap {
             return Err(Code::OverCap.error(format_args!(
-                "{dangerous} records would be changed by danger tools, and the agent's max_danger_records is {cap}"
+                "{dangerous} records would be deleted, or changed by danger tools, and the agent's max_danger_records is {cap}"
             )));
         }
         Ok(())

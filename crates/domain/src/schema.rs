@@ -30,8 +30,8 @@ impl InputSchema {
     /// Fills in the defaults, and validates. Models send null for what they mean to leave out, so where null can't
     /// be the value, and isn't part of a patch, it counts as that.
     pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
-        let misplaced = self.errors(input, bound_pointers).filter(|error| error.instance().is_null());
-        for pointer in misplaced.map(|error| error.instance_path().to_string()).collect::<Vec<_>>() {
+        for pointer in self.errors(input, bound_pointers).flat_map(|error| misplaced_nulls(&error)).collect::<Vec<_>>()
+        {
             if let Some((parent, key)) = pointer.rsplit_once('/')
                 && !parent.split('/').any(|name| name == "patch")
                 && let Some(Value::Object(object)) = input.pointer_mut(parent)
@@ -98,6 +98,18 @@ impl InputSchema {
             // The value is masked because it may be long, and the caller has it anyway.
             _ => Code::InvalidInput.error(error.masked_with("the value")).at(path),
         })
+    }
+}
+
+/// Also inside a choice of schemas, if one of them fits but for those nulls.
+fn misplaced_nulls(error: &ValidationError<'_>) -> Vec<String> {
+    match error.kind() {
+        _ if error.instance().is_null() => vec![error.instance_path().to_string()],
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let mut choices = context.iter().map(|errors| errors.iter().map(misplaced_nulls).collect::<Vec<_>>());
+            choices.find(|nulls| nulls.iter().all(|own| !own.is_empty())).unwrap_or_default().concat()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -121,23 +121,15 @@ impl CallVerdict {
         };
         let mut call =
             Self { id: action.id(), status, approvals, failed_records: Vec::new(), keeps_receipts: false, is_declined };
-        let declined: Vec<_> = action
-            .staged
-            .records
-            .iter()
-            .map(|record| record.record_id.clone())
-            .filter(|id| call.declines(id))
-            .collect();
-        call.leave_out(
-            declined
-                .into_iter()
-                .map(|id| FailedRecord::new(id, Code::Declined.error("an approver left this record out"))),
-        );
+        let declined = call.declined();
+        let left_out = action.staged.records.iter().filter(|record| declined.contains(&record.record_id));
+        let why = Code::Declined.error("an approver left this record out");
+        call.leave_out(left_out.map(|record| FailedRecord::new(&record.record_id, why.clone())));
         call
     }
 
-    fn declines(&self, record_id: &str) -> bool {
-        self.approvals.iter().any(|approval| approval.declined_record_ids.iter().any(|id| id == record_id))
+    fn declined(&self) -> HashSet<String> {
+        self.approvals.iter().flat_map(|approval| approval.declined_record_ids.iter().cloned()).collect()
     }
 
     /// Nothing counts as failed until the action runs: a stale record may yet change back.
@@ -147,13 +139,15 @@ impl CallVerdict {
         }
     }
 
-    /// Takes in what the recheck found. It refuses if no record is left, or if the stale ones can't be skipped: by the provider, or in a plan.
+    /// Takes in what the recheck found. It refuses if no record is left, or if the stale ones can't be skipped: by the provider, in a plan, or in a SQL change.
     pub fn rechecked(&mut self, action: &StoredAction, mut stale_ids: Vec<String>, keeps_receipts: bool) -> Result<()> {
         self.keeps_receipts = keeps_receipts;
-        stale_ids.retain(|id| !self.declines(id));
-        let approved = action.staged.records.iter().filter(|record| !self.declines(&record.record_id)).count();
+        let declined = self.declined();
+        stale_ids.retain(|id| !declined.contains(id));
+        let approved = action.staged.records.len() - declined.len();
+        let is_whole = !action.staged.skips_records || action.staged.is_in_plan() || action.staged.plan.is_some();
         if let Some(first) = stale_ids.first()
-            && (stale_ids.len() == approved || !action.staged.skips_records || action.staged.is_in_plan())
+            && (stale_ids.len() == approved || is_whole)
         {
             return Err(Code::StaleVersion.error(match stale_ids.len() {
                 1 => format!("record {first} changed since the preview"),

@@ -1,7 +1,8 @@
 //! Stored actions as callers see them.
 
 use countersign_types::{
-    Action, Batch, BatchOutcome, Intent, IntentKind, Outcome, Prepared, PreparedBatch, RecordChange, Status, UiPart,
+    Action, Batch, BatchOutcome, Intent, IntentKind, Outcome, Prepared, PreparedBatch, RecordChange, RecordGroup,
+    Status, UiPart,
 };
 use serde_json::json;
 use url::Url;
@@ -13,7 +14,11 @@ use crate::message;
 const PREVIEW_CARD: &str = "mutation-preview-card";
 
 /// An action's headline. The gate words it, so an agent can't dress up a delete.
-pub fn intent(kind: IntentKind, tool: &Tool, records: &[RecordChange]) -> Intent {
+pub fn intent(kind: IntentKind, tool: &Tool, records: &[RecordChange], groups: &[RecordGroup]) -> Intent {
+    let kind = groups.first().map_or(kind, |first| first.operation);
+    if groups.iter().any(|group| group.operation != kind) {
+        return mixed_intent(groups);
+    }
     let label = match (records, &tool.kind) {
         ([], _) | (_, ToolKind::Runtime(_)) => format!("Run {}", tool.name),
         ([record], ToolKind::Mcp(_)) => format!("Run {} on “{:.80}”", tool.name, record.label),
@@ -25,6 +30,25 @@ pub fn intent(kind: IntentKind, tool: &Tool, records: &[RecordChange]) -> Intent
         _ => format!("{kind} {} records", records.len()),
     };
     Intent { kind, label }
+}
+
+/// "Update 7 records and delete 1"
+fn mixed_intent(groups: &[RecordGroup]) -> Intent {
+    let count =
+        |kind| groups.iter().filter(|group| group.operation == kind).map(|group| group.record_count).sum::<u32>();
+    let kinds =
+        [IntentKind::Create, IntentKind::Update, IntentKind::Delete].into_iter().filter(|&kind| count(kind) > 0);
+    let mut parts: Vec<_> = kinds
+        .enumerate()
+        .map(|(index, kind)| match (index, count(kind)) {
+            (0, 1) => format!("{kind} 1 record"),
+            (0, count) => format!("{kind} {count} records"),
+            (_, count) => format!("{kind} {count}").to_lowercase(),
+        })
+        .collect();
+    let last = parts.pop().unwrap_or_default();
+    let kind = if count(IntentKind::Delete) > 0 { IntentKind::Delete } else { IntentKind::Update };
+    Intent { kind, label: format!("{} and {last}", parts.join(", ")) }
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +90,7 @@ impl Views {
             records: staged.records,
             side_effects_summary: staged.side_effects_summary,
             input_notes: staged.input_notes,
+            record_groups: staged.record_groups,
             runs_in_runtime: staged.runs_in_runtime,
             skips_records: staged.skips_records,
             undoable: staged.undoable,

@@ -71,6 +71,16 @@ impl Setup {
         self.tool(name, &format!("provider = 'shop'\ntier = '{tier}'\noperation = '{operation}'\n{body}"))
     }
 
+    /// Declares `describe`, `query` and `change`, on the tables that the configuration grants.
+    pub fn sql_tools(self) -> Self {
+        [("describe", "read"), ("query", "read"), ("change", "write")].into_iter().fold(
+            self,
+            |setup, (operation, tier)| {
+                setup.tool(operation, &format!("provider = 'shop'\ntier = '{tier}'\noperation = '{operation}'"))
+            },
+        )
+    }
+
     /// For tests that wait for a lease to lapse.
     pub fn short_lease(self) -> Self {
         self.toml("[timing]\nlease_seconds = 2")

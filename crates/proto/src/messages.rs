@@ -85,7 +85,7 @@ messages! {
         side_effects_summary, runs_in_runtime, skips_records, undoable, batch_id, approved_by_name, bindings,
         approval_rule, approvals, origin, repeat_of, repeat, superseded_by, cancel_reason, failed_records,
         execution_result, created_by_user_id, created_at, expires_at, resolved_at, resolved_by_user_id, claimable,
-        input_notes;
+        input_notes, record_groups;
         input = input_json
     }
     Batch = Batch { id, title, write_gate, approval_url, actions }
@@ -192,5 +192,30 @@ impl Wire<v1::BatchCall> for types::BatchCall {
         call.bindings = field(wire.bindings, "bindings")?;
         call.preview = wire.preview_json.map(types::JsonText);
         Ok(call)
+    }
+}
+
+/// By hand, since no other crate can write it as a literal.
+impl Wire<v1::RecordGroup> for types::RecordGroup {
+    fn into_wire(self) -> v1::RecordGroup {
+        let Self { statement, table, operation, record_count, summary, cascade_from, is_whole_table, .. } = self;
+        v1::RecordGroup {
+            statement,
+            table,
+            operation: operation.into_wire(),
+            record_count,
+            summary,
+            cascade_from,
+            is_whole_table,
+        }
+    }
+
+    fn from_wire(wire: v1::RecordGroup) -> Result<Self> {
+        let mut group = Self::default();
+        (group.statement, group.table, group.operation) =
+            (wire.statement, wire.table, field(wire.operation, "operation")?);
+        (group.record_count, group.summary) = (wire.record_count, wire.summary);
+        (group.cascade_from, group.is_whole_table) = (wire.cascade_from, wire.is_whole_table);
+        Ok(group)
     }
 }

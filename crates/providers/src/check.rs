@@ -36,6 +36,9 @@ impl Providers {
                 findings.problems.extend(database.obstacle_to_writing(prunes).await.ok().flatten());
             }
         }
+        // Several tools may have one table.
+        let mut seen = std::collections::HashSet::new();
+        findings.problems.retain(|problem| seen.insert((problem.path.clone(), problem.message.clone())));
         findings.notes.sort();
         findings.notes.dedup();
         findings

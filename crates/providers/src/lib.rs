@@ -58,7 +58,7 @@ impl Providers {
                 for_reads.and_then(&variable).map_or_else(|| required(key, for_writes), Ok)
             };
             match provider {
-                Provider::Postgres { url_env, read_url_env, settings, timeout } => {
+                Provider::Postgres { url_env, read_url_env, settings, timeout, .. } => {
                     let address = least("url_env", url_env, read_url_env)?.parse().map_err(|error| {
                         problem(
                             "url_env",
@@ -99,7 +99,7 @@ impl Providers {
     pub async fn open<'a>(&'a self, tool: &'a Tool) -> Result<OpenTool<'a>> {
         let (contract, backend) = if let Some(database) = self.databases.get(&tool.provider) {
             let definition = database.definition(tool).await?;
-            (definition.contract.clone(), Backend::Table(database, definition))
+            (definition.contract.clone(), Backend::Postgres(database, definition))
         } else if let Some(module) = self.modules.get(&tool.provider) {
             (module.describe(tool).await?, Backend::Module(module))
         } else if let Some(server) = self.servers.get(&tool.provider) {
@@ -120,6 +120,10 @@ impl Providers {
         let tool = self.open(self.tool_of(staged)?).await?;
         if tool.contract.fingerprint != staged.target_fingerprint {
             return Err(points_elsewhere());
+        }
+        // A plan stands by itself: what it came from is never run.
+        if staged.plan.is_some() {
+            return Ok(tool);
         }
         let bound = countersign_domain::bindings::pointers(&staged.bindings);
         tool.contract.schema.validate(&staged.normalized_input, &bound).map_err(|error| {
@@ -166,9 +170,21 @@ impl Providers {
 
     /// Removes a batch of old receipts from each database, and says how many. It fails only if it removes none.
     pub async fn prune_receipts(&self, cutoff: OffsetDateTime, running: &[Uuid]) -> Result<u64> {
+        self.prune_each(|database| database.prune_receipts(cutoff, running)).await
+    }
+
+    /// As [`Providers::prune_receipts`], for the rows that are kept for an undo.
+    pub async fn prune_deleted_rows(&self) -> Result<u64> {
+        self.prune_each(postgres::Database::prune_deleted_rows).await
+    }
+
+    async fn prune_each<'a, F: Future<Output = Result<u64>>>(
+        &'a self,
+        prune: impl Fn(&'a postgres::Database) -> F,
+    ) -> Result<u64> {
         let (mut removed, mut failure) = (0, None);
         for (_, database) in self.written_databases() {
-            match database.prune_receipts(cutoff, running).await {
+            match prune(database).await {
                 Ok(count) => removed += count,
                 Err(error) => failure = Some(error),
             }

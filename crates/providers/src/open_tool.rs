@@ -1,19 +1,19 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use countersign_domain::action::{Expected, StoredAction};
-use countersign_domain::caller::Requester;
+use countersign_domain::action::StoredAction;
+use countersign_domain::caller::{Agent, Features, Requester};
 use countersign_domain::config::{Config, Tool};
 use countersign_domain::intake::{check_size, json_size};
 use countersign_domain::listing;
 use countersign_store::Approved;
-use countersign_types::{Code, Error, Preview, Receipt, RecordChange, Result};
+use countersign_types::{Code, Error, Preview, Receipt, RecordChange, RecordGroup, Result};
 use serde_json::Value;
 
 use crate::{Contract, grpc, mcp, postgres};
 
 pub(crate) enum Backend<'a> {
-    Table(&'a postgres::Database, Arc<postgres::Definition>),
+    Postgres(&'a postgres::Database, Arc<postgres::Definition>),
     Module(&'a grpc::Module),
     Mcp(mcp::BoundTool<'a>),
     Runtime,
@@ -29,7 +29,10 @@ pub struct OpenTool<'a> {
 
 pub struct PreviewRequest<'a> {
     pub requester: &'a Requester,
+    pub features: &'a Features,
     pub input: &'a Value,
+    /// The action to reverse, in place of the input.
+    pub undoes: Option<&'a StoredAction>,
     pub bound_pointers: &'a [String],
     /// Earlier calls of a batch run first, so what this one needs may not exist yet.
     pub follows_other_calls: bool,
@@ -44,6 +47,12 @@ pub struct Previewed {
     pub preview: Preview,
     /// Where the input was taken in a way that its sender may not have meant.
     pub input_notes: Vec<String>,
+    pub groups: Vec<RecordGroup>,
+    /// For the provider, at the write.
+    pub plan: Option<String>,
+    /// None of its records can be left out, though the tool could do that with others.
+    pub is_indivisible: bool,
+    pub is_undoable: bool,
 }
 
 impl From<Preview> for Previewed {
@@ -73,7 +82,7 @@ impl OpenTool<'_> {
     /// The schema to show a model, whose calls may have `max_records` records.
     pub fn listed_schema(&self, max_records: usize) -> Value {
         let mut schema = self.contract.schema.source().clone();
-        if let (Backend::Table(..), Some(records)) = (&self.backend, schema.pointer_mut("/properties/records")) {
+        if let (Backend::Postgres(..), Some(records)) = (&self.backend, schema.pointer_mut("/properties/records")) {
             records["description"] = format!("At most {max_records}.").into();
         }
         listing::portable(schema)
@@ -83,21 +92,24 @@ impl OpenTool<'_> {
         matches!(self.backend, Backend::Runtime)
     }
 
-    pub fn is_undoable(&self) -> bool {
-        matches!(&self.backend, Backend::Table(_, table) if table.is_undoable())
+    /// Whether it is a table's update tool, whose own input can say what an undo is.
+    pub fn updates_table(&self) -> bool {
+        matches!(&self.backend, Backend::Postgres(_, definition) if definition.updates_table())
     }
 
     /// The same for one record whichever tool names it.
     pub fn identity_of<'r>(&'r self, record: &'r RecordChange) -> [&'r str; 3] {
-        let kind =
-            if let Backend::Table(_, table) = &self.backend { table.qualified_name() } else { &record.entity_type };
-        [&self.tool.provider, kind, &record.record_id]
+        let [kind, id] = match &self.backend {
+            Backend::Postgres(_, definition) => definition.identity_of(&record.record_id),
+            _ => [&*record.entity_type, &record.record_id],
+        };
+        [&self.tool.provider, kind, id]
     }
 
-    pub async fn read(&self, requester: &Requester, input: &Value) -> Result<Value> {
+    pub async fn read(&self, agent: &Agent, input: &Value) -> Result<Value> {
         match &self.backend {
-            Backend::Table(database, table) => database.select(table, requester, input).await,
-            Backend::Module(module) => module.read(self.tool, requester, input).await,
+            Backend::Postgres(database, definition) => database.read_tool(definition, agent, input).await,
+            Backend::Module(module) => module.read(self.tool, &agent.requester, input).await,
             Backend::Mcp(tool) => tool.read(input).await,
             Backend::Runtime => Err(runtime_only()),
         }
@@ -112,7 +124,7 @@ impl OpenTool<'_> {
             }
             (Backend::Module(module), None) => (module.preview(self.tool, request).await?.into(), Code::ProviderError),
             (Backend::Mcp(tool), None) => (tool.preview(request).await?.into(), Code::Internal),
-            (Backend::Table(database, table), None) => {
+            (Backend::Postgres(database, table), None) => {
                 self.config.check_record_count(self.tool, request.input["records"].as_array().map_or(1, Vec::len))?;
                 (database.preview(table, request).await?, Code::Internal)
             }
@@ -126,17 +138,18 @@ impl OpenTool<'_> {
     }
 
     /// The ids of the records that are no longer as expected. A runtime's records can't be seen from here.
-    pub async fn changed_since(&self, requester: &Requester, expected: &[Expected<'_>]) -> Result<Vec<String>> {
+    pub async fn changed_since(&self, action: &StoredAction) -> Result<Vec<String>> {
+        let (requester, expected) = (&action.staged.requester, action.expected_records());
         let ids = || expected.iter().map(|record| record.record_id.to_owned());
-        let holds = match &self.backend {
-            Backend::Table(database, table) if !expected.is_empty() => {
-                database.are_as_expected(table, requester, expected).await?
+        let holds: Vec<_> = match &self.backend {
+            Backend::Postgres(database, definition) if !expected.is_empty() || action.staged.plan.is_some() => {
+                return database.changed_since(definition, action).await;
             }
             Backend::Module(module) if !expected.is_empty() => {
                 let versions = module.versions(self.tool, requester, ids().collect()).await?;
                 expected.iter().zip(versions).map(|(record, version)| record.version == version.as_deref()).collect()
             }
-            Backend::Mcp(tool) if let [record] = expected => {
+            Backend::Mcp(tool) if let [record] = expected.as_slice() => {
                 vec![record.version == Some(&tool.version(record.record_id).await?)]
             }
             _ => Vec::new(),
@@ -147,7 +160,9 @@ impl OpenTool<'_> {
     /// The input that puts the given records of a confirmed action back as they were.
     pub fn inverse(&self, action: &StoredAction, record_ids: &HashSet<&str>) -> Result<Value> {
         match &self.backend {
-            Backend::Table(_, table) if table.is_undoable() => postgres::Database::inverse(table, action, record_ids),
+            Backend::Postgres(_, table) if table.updates_table() => {
+                postgres::Database::inverse(table, action, record_ids)
+            }
             _ => Err(Code::NotUndoable.error("only a table update can be undone")),
         }
     }
@@ -176,7 +191,7 @@ impl OpenTool<'_> {
     /// ```
     pub async fn execute(&self, approved: Approved) -> Result<Receipt, RunError> {
         match &self.backend {
-            Backend::Table(database, table) => database.execute(table, approved).await,
+            Backend::Postgres(database, table) => database.execute(table, approved).await,
             Backend::Module(module) => module.execute(self.tool, approved).await,
             Backend::Mcp(tool) => tool.execute(approved).await,
             Backend::Runtime => Err(RunError::Refused(runtime_only())),

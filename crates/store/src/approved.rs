@@ -30,6 +30,7 @@ pub struct Approved {
     decided_by: String,
     input: Value,
     records: Vec<RecordChange>,
+    plan: Option<String>,
     traceparent: Option<String>,
 }
 
@@ -52,7 +53,16 @@ impl Approved {
         approved_by.dedup();
         let (requester, traceparent) = (action.staged.requester.clone(), action.traceparent.clone());
         let decided_by = action.resolved_by_user_id.clone().unwrap_or_default();
-        Self { action_id: action.id(), requester, approved_by, decided_by, input, records, traceparent }
+        Self {
+            action_id: action.id(),
+            requester,
+            approved_by,
+            decided_by,
+            input,
+            records,
+            plan: action.staged.plan.clone(),
+            traceparent,
+        }
     }
 
     pub fn action_id(&self) -> Uuid {
@@ -80,6 +90,11 @@ impl Approved {
     /// With its bindings filled in.
     pub fn input(&self) -> &Value {
         &self.input
+    }
+
+    /// What the provider planned at the preview, if it did.
+    pub fn plan(&self) -> Option<&str> {
+        self.plan.as_deref()
     }
 
     /// Those that were shown, less the stale and the declined.

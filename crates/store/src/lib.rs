@@ -19,7 +19,7 @@ mod stage;
 use std::time::Duration;
 
 pub use approved::Approved;
-use countersign_connect::IS_DIRECT;
+use countersign_connect::{Address, IS_DIRECT, UrlError};
 use countersign_receipts::{is_transient, sql_state};
 use countersign_types::{Code, Error, Result};
 pub use decide::Decided;
@@ -27,7 +27,6 @@ pub use lease::{Finished, Lease, Renewal, Start};
 pub use outbox::{Backlog, OutboxEvent, Payload, ReplayFilter};
 use pool::Pool;
 pub use read::Viewer;
-use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection};
 pub use stage::{Background, Earlier, Staging, Superseded};
 use time::OffsetDateTime;
@@ -53,9 +52,12 @@ pub struct Store {
 
 impl Store {
     /// Connects on first use.
-    pub fn new(options: PgConnectOptions) -> Self {
+    pub fn new(address: &Address) -> Result<Self, UrlError> {
+        // sqlx has one limit for waiting and connecting together.
+        let patience = address.pool_timeout.or(address.connect_timeout()).unwrap_or(Duration::from_secs(5));
         // Behind a pooler the session is shared, so it keeps the server's own settings.
-        Self { pool: Pool::new(options, Duration::from_secs(5), format!("{PLANNED_ONCE} WHERE {IS_DIRECT}")) }
+        let on_connect = format!("{PLANNED_ONCE} WHERE {IS_DIRECT}");
+        Ok(Self { pool: Pool::new(address.sqlx_options()?, address.connection_limit, patience, on_connect) })
     }
 
     pub async fn now(&self) -> Result<OffsetDateTime> {

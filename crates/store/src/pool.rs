@@ -35,9 +35,9 @@ pub struct Borrowed<'a> {
 
 impl Pool {
     /// Connects on first use. `on_connect` is SQL for each new session.
-    pub fn new(options: PgConnectOptions, acquire_timeout: Duration, on_connect: String) -> Self {
+    pub fn new(options: PgConnectOptions, size: Option<u32>, acquire_timeout: Duration, on_connect: String) -> Self {
         let cold = PgPoolOptions::new()
-            .max_connections(SIZE)
+            .max_connections(size.unwrap_or(SIZE))
             .acquire_timeout(acquire_timeout)
             .test_before_acquire(false)
             .before_acquire(|connection, pooled| {

@@ -5,7 +5,7 @@ use time::OffsetDateTime;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{FailedRecord, Failure, FieldDiff, RecordChange, Tier, WriteGate};
+use crate::{FailedRecord, Failure, FieldDiff, RecordChange, RecordGroup, Tier, WriteGate};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -58,6 +58,9 @@ pub struct Action {
     pub input: Value,
     /// What will change; empty if the tool has no preview. This is the authority.
     pub records: Vec<RecordChange>,
+    /// Of a SQL change or an undo: divides `records`, in order. Each group covers the next `recordCount` of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub record_groups: Vec<RecordGroup>,
     pub target_entity_type: Option<String>,
     /// Repeats the record's id, when there is exactly one record.
     pub target_record_id: Option<String>,

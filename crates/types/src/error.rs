@@ -58,6 +58,8 @@ pub enum Code {
     ProviderUnavailable,
     Unavailable,
     Internal,
+    /// The SQL is of a kind that the gate doesn't take, or needs a grant that it lacks.
+    SqlNotAllowed,
 }
 
 impl Code {
@@ -65,7 +67,8 @@ impl Code {
         use Code::*;
         match self {
             WriteGateRequired | EscalationNotAllowed | NotAWrite | InvalidRequest | InvalidInput | OverCap
-            | OverlappingRecords | ConfirmationRequired | NotUndoable | BindingFailed | TenantScopeMissing => 400,
+            | OverlappingRecords | ConfirmationRequired | NotUndoable | BindingFailed | TenantScopeMissing
+            | SqlNotAllowed => 400,
             Unauthenticated => 401,
             Forbidden | AgentFeaturesDenied | ToolFeaturesDenied | ToolNotWhitelisted | ReadOnlyAgent
             | WriteGateNotAllowed | ApprovalRequired => 403,
@@ -98,7 +101,7 @@ impl Code {
     fn advice(self) -> &'static str {
         use Code::*;
         match self {
-            InvalidInput | InvalidRequest => "Fix this and call again.",
+            InvalidInput | InvalidRequest | SqlNotAllowed | ConstraintViolation => "Fix this and call again.",
             RecordNotFound => "Look the record up, then call again with an id that exists.",
             NoChange => "The data is already as you asked. Don't call again.",
             LimitExceeded | OverCap => "Ask for less, and tell the user about the limit.",

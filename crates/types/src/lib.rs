@@ -26,6 +26,6 @@ pub use history::{HistoryEntry, Step};
 pub use json::JsonText;
 pub use policy::{AgentPolicy, MutationPolicy, PolicyOverride, Tier, WriteGate};
 pub use receipt::Receipt;
-pub use record::{FailedRecord, FieldDiff, Preview, RecordChange, RecordVersion};
+pub use record::{FailedRecord, FieldDiff, Preview, RecordChange, RecordGroup, RecordVersion};
 pub use request::{BatchCall, BatchRequest, ListFilter, PrepareRequest, Report};
 pub use tool::{ToolDescription, ToolInfo};

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::{Code, Failure};
+use crate::{Code, Failure, IntentKind};
 
 /// One field's change. The label and the display texts are only ever shown.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -43,6 +43,25 @@ pub struct RecordChange {
     pub field_diff: Vec<FieldDiff>,
     /// The version that was previewed. A record that is yet to be created has none.
     pub record_version: Option<String>,
+}
+
+/// The records that one statement of a SQL change, or of an undo, writes to one table in one way.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RecordGroup {
+    /// Counts from 1. A row that several statements change is in the group of the first, or of the one that deletes it.
+    pub statement: u32,
+    /// As the configuration declares it.
+    pub table: String,
+    pub operation: IntentKind,
+    pub record_count: u32,
+    /// Such as "customer: 412 rows updated, tier silver → gold".
+    pub summary: String,
+    /// The table whose foreign key action reaches these rows.
+    pub cascade_from: Option<String>,
+    /// These are all the rows that the requester has in the table.
+    pub is_whole_table: bool,
 }
 
 /// A record's version at some moment; none if the record doesn't exist.

@@ -112,6 +112,7 @@ impl Execution {
                     Code::NotAWrite => Code::SchemaDrift.error("the tool is no longer declared as a write"),
                     _ => staged.blame(error),
                 })?;
+            access.check_tables(permitted.tool, &staged.record_groups).map_err(|error| staged.blame(error))?;
             if (permitted.approved_by_name || staged.approved_by_name) && !selection.names(action) {
                 unnamed.extend(staged.call_id.as_deref());
             }
@@ -125,7 +126,7 @@ impl Execution {
         for (action, call) in calls {
             let rechecked = async {
                 let tool = self.providers.reopen(&action.staged).await?;
-                let stale = tool.changed_since(&requester, &action.expected_records()).await?;
+                let stale = tool.changed_since(action).await?;
                 metrics::stale_records(stale.len(), "recheck");
                 call.rechecked(action, stale, tool.contract.described.keeps_receipts)
             };

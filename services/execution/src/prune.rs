@@ -1,6 +1,4 @@
-//! Retention of receipts, which only this service can reach.
-
-use std::time::Duration;
+//! Retention of receipts and of deleted rows, which only this service can reach.
 
 use countersign_service::PRUNE_INTERVAL;
 use countersign_types::Result;
@@ -9,16 +7,15 @@ use crate::Execution;
 
 impl Execution {
     pub async fn keep_pruning(self) {
-        if let Some(period) = self.gate.config.retention.receipts() {
-            self.gate.repeat("prune", PRUNE_INTERVAL, || self.prune(period)).await;
-        }
+        self.gate.repeat("prune", PRUNE_INTERVAL, || self.prune()).await;
     }
 
-    async fn prune(&self, period: Duration) -> Result<()> {
+    async fn prune(&self) -> Result<()> {
         let store = &self.gate.store;
+        let deleted_rows = self.gate.prune("deleted_rows", || self.providers.prune_deleted_rows()).await;
+        let Some(period) = self.gate.config.retention.receipts() else { return deleted_rows };
         let cutoff = store.now().await? - period;
-        self.gate
-            .prune("receipts", || async { self.providers.prune_receipts(cutoff, &store.running().await?).await })
-            .await
+        let receipts = || async { self.providers.prune_receipts(cutoff, &store.running().await?).await };
+        self.gate.prune("receipts", receipts).await.and(deleted_rows)
     }
 }

@@ -25,6 +25,8 @@ impl Call<'_> {
     pub fn preview_request<'r>(&'r self, submission: &'r Submission, follows_other_calls: bool) -> PreviewRequest<'r> {
         PreviewRequest {
             requester: &submission.requester,
+            features: &submission.features,
+            undoes: submission.undoes(),
             input: &self.input,
             bound_pointers: &self.bound_pointers,
             follows_other_calls,
@@ -129,7 +131,9 @@ impl Prepare {
         let bound_pointers = bindings::pointers(&sent.bindings);
 
         let tool = self.providers.open(permitted.tool).await?;
-        tool.contract.schema.normalize(&mut input, &bound_pointers)?;
+        if submission.undoes().is_none() {
+            tool.contract.schema.normalize(&mut input, &bound_pointers)?;
+        }
         Ok(Call { sent, tool, approved_by_name: permitted.approved_by_name, input, bound_pointers, runtime_preview })
     }
 }

@@ -50,7 +50,7 @@ impl Prepare {
         let tool = self.providers.open(tool).await?;
         tool.contract.schema.normalize(&mut input, &[])?;
 
-        let output = tool.read(&agent.requester, &input).await?;
+        let output = tool.read(agent, &input).await?;
         let limit = config.limits.result_bytes;
         Ok(if json_size(&output) > limit {
             json!({"truncated": true, "beginning": beginning_of(&output, limit)})

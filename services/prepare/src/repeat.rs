@@ -75,14 +75,13 @@ impl Prepare {
     /// Whether nothing but the proposal itself has touched its records, or its tools.
     async fn is_as_left(&self, checked: &Checked<'_>, previous: &Proposal) -> Result<bool> {
         for (call, action) in checked.calls.iter().zip(previous.actions()) {
-            let left = action.expected_records();
             // Nothing shows whether the cause of such a failure is gone, so the call may be put to a person again.
-            let failed_plainly =
-                left.is_empty() && action.failure().is_some_and(|failure| !failure.is(Code::OutcomeUnknown));
+            let failed_plainly = (action.expected_records().is_empty() || action.staged.plan.is_some())
+                && action.failure().is_some_and(|failure| !failure.is(Code::OutcomeUnknown));
             if call.tool.contract.fingerprint != action.staged.target_fingerprint
                 || failed_plainly
                 || runtime_sees_change(call, action)
-                || !call.tool.changed_since(&checked.submission.requester, &left).await?.is_empty()
+                || !call.tool.changed_since(action).await?.is_empty()
                 || (checked.submission.lineage.is_none() && needs_more_records(checked, call, action).await)
             {
                 return Ok(false);
@@ -106,7 +105,7 @@ impl Prepare {
 /// Whether a record that the action left out, as it needed no change then, needs one now.
 async fn needs_more_records(checked: &Checked<'_>, call: &Call<'_>, action: &StoredAction) -> bool {
     let shown = &action.staged.records;
-    if !call.tool.is_undoable() || call.input["records"].as_array().is_none_or(|asked| asked.len() == shown.len()) {
+    if !call.tool.updates_table() || call.input["records"].as_array().is_none_or(|asked| asked.len() == shown.len()) {
         return false;
     }
     let preview = call.tool.preview(&call.preview_request(checked.submission, action.staged.batch_position > 0)).await;

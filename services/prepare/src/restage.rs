@@ -1,19 +1,23 @@
 //! Revise, refresh and undo: a person stages a new action from an old one. It needs its own confirm.
 
-use countersign_domain::action::{ProposalId, StoredAction};
+use countersign_domain::action::{Proposal, ProposalId, StoredAction, parse_id};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Person;
 use countersign_domain::policy::Access;
 use countersign_types::{Code, JsonText, OriginKind, Prepared, Result, Status};
+use serde_json::json;
 use uuid::Uuid;
 
 use crate::Prepare;
 use crate::submission::{Keep, Lineage, Submission};
 
+/// The only key in the input of an undo that its provider plans.
+const UNDO: &str = "undo";
+
 impl Prepare {
     pub async fn stage_revision(&self, person: Person, id: Uuid, input: JsonText) -> Result<Prepared> {
         let original = self.original(&person, id).await?;
-        self.restage(person, OriginKind::Revise, original, input, Keep::All).await
+        self.restage(Lineage::new(OriginKind::Revise, original, &person), person, input).await
     }
 
     pub async fn stage_refresh(&self, person: Person, id: Uuid) -> Result<Prepared> {
@@ -26,20 +30,31 @@ impl Prepare {
             Status::Confirmed if stale().next().is_none() => {
                 return Err(Code::InvalidStatus.error("the action ran, and nothing in it went stale"));
             }
-            _ if !original.staged.skips_records => Keep::All,
+            _ if !original.staged.skips_records || original.staged.plan.is_some() => Keep::All,
             Status::Confirmed | Status::Failed if stale().next().is_some() => {
                 Keep::Records(stale().map(|record| record.record_id.clone()).collect())
             }
             _ => Keep::Records(original.staged.records.iter().map(|record| record.record_id.clone()).collect()),
         };
-        let input = original.staged.normalized_input.clone().into();
-        self.restage(person, OriginKind::Refresh, original, input, keep).await
+        let input = original.staged.normalized_input.clone();
+        let undoes = match input[UNDO].as_str().filter(|_| original.staged.plan.is_some()) {
+            Some(id) => Some(self.gate.store.load(&person.tenant_id, ProposalId::Action(parse_id(id)?)).await?),
+            None => None,
+        };
+        let undoes = undoes.map(Proposal::into_first);
+        self.restage(
+            Lineage { keep, undoes, ..Lineage::new(OriginKind::Refresh, original, &person) },
+            person,
+            input.into(),
+        )
+        .await
     }
 
     pub async fn stage_undo(&self, person: Person, id: Uuid) -> Result<Prepared> {
         let original = self.original(&person, id).await?;
         if !original.staged.undoable {
-            return Err(Code::NotUndoable.error("only a table update can be undone"));
+            return Err(Code::NotUndoable
+                .error("only a write to tables can be undone, and a delete only if its rows were kept"));
         }
         if original.status != Status::Confirmed {
             return Err(original.invalid_status());
@@ -48,14 +63,21 @@ impl Prepare {
         Access::new(&self.gate.config, requester, &person.features)?.tool(&original.staged.tool_name)?;
 
         let tool = self.providers.reopen(&original.staged).await?;
-        let changed = tool.changed_since(requester, &original.expected_records()).await?;
+        if !tool.updates_table() {
+            let (input, undoes) = (json!({UNDO: id}), Some(original.clone()));
+            return self
+                .restage(Lineage { undoes, ..Lineage::new(OriginKind::Undo, original, &person) }, person, input.into())
+                .await;
+        }
+        let changed = tool.changed_since(&original).await?;
         let as_left: Vec<_> =
             original.written_versions.iter().filter(|record| !changed.contains(&record.record_id)).cloned().collect();
         if as_left.is_empty() {
             return Err(Code::StaleVersion.error("every record has changed since the action wrote it"));
         }
         let input = tool.inverse(&original, &as_left.iter().map(|record| record.record_id.as_str()).collect())?;
-        self.restage(person, OriginKind::Undo, original, input.into(), Keep::AtVersions(as_left)).await
+        let lineage = Lineage { keep: Keep::AtVersions(as_left), ..Lineage::new(OriginKind::Undo, original, &person) };
+        self.restage(lineage, person, input.into()).await
     }
 
     /// A batch's call stands alone only once it has ended.
@@ -67,15 +89,13 @@ impl Prepare {
         if original.status == Status::Executing { Err(original.invalid_status()) } else { Ok(original) }
     }
 
-    async fn restage(
-        &self,
-        person: Person,
-        kind: OriginKind,
-        original: StoredAction,
-        input: JsonText,
-        keep: Keep,
-    ) -> Result<Prepared> {
-        let lineage = Lineage { kind, original, user_id: person.user_id, keep };
+    async fn restage(&self, lineage: Lineage, person: Person, input: JsonText) -> Result<Prepared> {
         self.stage_one(&Submission::restaged(person.features, input, lineage)).await
+    }
+}
+
+impl Lineage {
+    fn new(kind: OriginKind, original: StoredAction, person: &Person) -> Self {
+        Self { kind, original, user_id: person.user_id.clone(), keep: Keep::All, undoes: None }
     }
 }

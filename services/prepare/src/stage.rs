@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use countersign_domain::action::{Proposal, Staged, is_in_doubt};
+use countersign_domain::policy::deleted_count;
 use countersign_domain::revision::input_changes;
 use countersign_domain::view;
 use countersign_providers::Previewed;
 use countersign_service::telemetry::traceparent;
 use countersign_store::{Staging, Superseded};
-use countersign_types::{Code, Origin, OriginKind, Prepared, PreparedBatch, Result, Status};
+use countersign_types::{Code, Origin, OriginKind, Prepared, PreparedBatch, Result, Status, Tier};
 use uuid::Uuid;
 
 use crate::Prepare;
@@ -69,6 +70,7 @@ impl Prepare {
             let request = call.preview_request(submission, position > 0);
             let mut previewed =
                 call.tool.preview(&request).await.map_err(|error| submission.blame(call.sent, error))?;
+            checked.access.check_tables(call.tool.tool, &previewed.groups)?;
             let preview = &mut previewed.preview;
             if preview.records.is_empty() {
                 let own_words =
@@ -83,9 +85,14 @@ impl Prepare {
             previews.push(previewed);
         }
         refuse_overlaps(checked, &previews)?;
-        checked
-            .access
-            .check_caps(calls.iter().zip(&previews).map(|(call, one)| (call.tool.tool, one.preview.records.len())))?;
+        // The caps bound what an agent may ask for. An undo only reverses that, at a person's request.
+        if submission.undoes().is_none() {
+            let sizes = calls
+                .iter()
+                .zip(&previews)
+                .map(|(call, one)| (call.tool.tool, one.preview.records.len(), &*one.groups));
+            checked.access.check_caps(sizes)?;
+        }
         Ok(previews)
     }
 
@@ -127,12 +134,13 @@ impl Prepare {
     fn actions(&self, checked: &Checked<'_>, previews: Vec<Previewed>, previous: Option<&Proposal>) -> Vec<Staged> {
         let Checked { submission, calls, idempotency_keys, .. } = checked;
         let batch_id = submission.is_batch.then(Uuid::now_v7);
-        let tool_names = calls.iter().map(|call| call.sent.tool_name.as_str());
-        let approval_rule = self.gate.config.approval_rule(&submission.requester.agent_id, tool_names);
+        let touched = calls.iter().zip(&previews).map(|(call, one)| (call.sent.tool_name.as_str(), &*one.groups));
+        let approval_rule = self.gate.config.approval_rule(&submission.requester.agent_id, touched);
 
         let actions =
             calls.iter().zip(previews).zip(idempotency_keys).zip(0..).map(|(((call, previewed), key), position)| {
-                let Previewed { preview, input_notes } = previewed;
+                let Previewed { preview, input_notes, groups, plan, is_indivisible, is_undoable } = previewed;
+                let deletes = deleted_count(&groups) > 0;
                 let earlier = previous.and_then(|previous| {
                     previous.actions().iter().find(|action| action.staged.batch_position == position)
                 });
@@ -147,24 +155,26 @@ impl Prepare {
                     tool_name: call.sent.tool_name.clone(),
                     conversation_id: submission.conversation_id.clone(),
                     call_id: call.sent.call_id.clone(),
-                    tier: call.tool.tool.tier,
+                    tier: if deletes { Tier::Danger } else { call.tool.tool.tier },
                     write_gate: submission.write_gate,
                     queue_mode: submission.queue_mode,
-                    intent: view::intent(described.intent, call.tool.tool, &preview.records),
+                    intent: view::intent(described.intent, call.tool.tool, &preview.records, &groups),
                     normalized_input: call.input.clone(),
                     records: preview.records,
                     side_effects_summary: preview.side_effects_summary,
                     input_notes,
+                    record_groups: groups,
+                    plan,
                     target_fingerprint: call.tool.contract.fingerprint.clone(),
                     runs_in_runtime: call.tool.runs_in_runtime(),
-                    skips_records: described.skips_records,
-                    undoable: call.tool.is_undoable(),
+                    skips_records: described.skips_records && !is_indivisible,
+                    undoable: is_undoable,
                     idempotency_key: key.clone(),
                     generation: earlier.map_or(0, |earlier| earlier.staged.generation + 1),
                     batch_id,
                     batch_position: position,
                     batch_title: submission.title.clone(),
-                    approved_by_name: call.approved_by_name,
+                    approved_by_name: call.approved_by_name || deletes,
                     bindings: call.sent.bindings.clone(),
                     approval_rule: approval_rule.clone(),
                     revised_by_user_ids: match &submission.lineage {

@@ -38,6 +38,8 @@ pub struct Lineage {
     pub original: StoredAction,
     pub user_id: String,
     pub keep: Keep,
+    /// The action that the provider is to reverse, where no input of the tool could say it.
+    pub undoes: Option<StoredAction>,
 }
 
 /// Which of the previewed records go on the new card.
@@ -102,6 +104,10 @@ impl Submission {
             title,
             ..Self::new(agent, write_gate, Some(conversation_id), queue_mode, calls.collect())?
         })
+    }
+
+    pub fn undoes(&self) -> Option<&StoredAction> {
+        self.lineage.as_ref()?.undoes.as_ref()
     }
 
     /// The new action is the requester's, like the original, and is approved by name.

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use countersign_connect::Address;
 use countersign_domain::config::{Config, McpServer, Provider};
 use countersign_local::{Durability, Nats, Postgres, Process, free_port, is_free};
 use countersign_providers::Privilege;
@@ -147,7 +146,7 @@ impl Stack {
 
     /// A target that isn't ready is only a warning: its tables may be created, or its module started, later.
     async fn prepare_databases(&self, variables: &Variables, is_sample: bool) -> Result<()> {
-        Store::new(self.endpoints.database_url.parse::<Address>()?.sqlx_options()?)
+        Store::new(&self.endpoints.database_url.parse()?)?
             .migrate()
             .await
             .context("can't migrate the gate's database")?;

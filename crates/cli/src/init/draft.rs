@@ -22,11 +22,15 @@ pub struct Draft {
     pub provider_keys: Keys,
     /// What whoever reviews the file should know. It goes at the top, and to the terminal.
     pub notes: Vec<String>,
-    pub tools: Vec<DraftTool>,
+    /// Those that the provider opens to SQL.
+    pub tables: Vec<Section>,
+    pub tools: Vec<Section>,
+    pub agent_keys: Keys,
 }
 
+/// A tool or a table.
 #[derive(Default)]
-pub struct DraftTool {
+pub struct Section {
     pub name: String,
     pub comments: Vec<String>,
     pub keys: Keys,
@@ -35,28 +39,61 @@ pub struct DraftTool {
 }
 
 impl Draft {
+    pub fn new(tenant: &str, provider: &str, provider_keys: Keys) -> Self {
+        let (tenant, provider) = (tenant.into(), provider.into());
+        Self {
+            tenant,
+            provider,
+            provider_keys,
+            notes: Vec::new(),
+            tables: Vec::new(),
+            tools: Vec::new(),
+            agent_keys: Vec::new(),
+        }
+    }
+
     /// Renames the tool if MCP clients couldn't tell it from an earlier one.
-    pub fn add(&mut self, mut tool: DraftTool) {
+    pub fn add(&mut self, mut tool: Section) {
         while self.tools.iter().any(|other| portable_name(&other.name) == portable_name(&tool.name)) {
             tool.name.push('_');
         }
         self.tools.push(tool);
     }
 
-    /// Comments out the tools that have problems, and says whether there were any.
+    /// Takes away what has problems, and says whether anything had. A table first loses its right to be written.
     pub fn leave_out(&mut self, problems: &[Problem]) -> bool {
-        let before = self.counts();
-        for tool in self.tools.iter_mut().filter(|tool| tool.misfit.is_none()) {
-            let own = problems.iter().find(|problem| problem.path.starts_with(&["tools".into(), tool.name.clone()]));
-            tool.misfit = own.map(|problem| format!("{}; {}", problem.message, problem.fix));
+        let tools = self.tools.iter_mut().map(|tool| (vec!["tools".into(), tool.name.clone()], tool));
+        let tables = self
+            .tables
+            .iter_mut()
+            .map(|table| (["providers", &self.provider, "tables", &table.name].map(String::from).to_vec(), table));
+        let mut has_changed = false;
+        for (path, section) in tools.chain(tables).filter(|(_, section)| section.misfit.is_none()) {
+            let Some(Problem { message, fix, path: at }) =
+                problems.iter().find(|problem| problem.path.starts_with(&path))
+            else {
+                continue;
+            };
+            let is_write = |name: &String| ["insert", "update", "delete"].contains(&name.as_str());
+            let (own, count) = (at.get(path.len()).filter(|name| is_write(name)), section.keys.len());
+            section.keys.retain(|(name, _)| own.map_or(!is_write(name), |own| name != own));
+            if section.keys.len() < count {
+                section.comments.push(format!("No {}: {message}; {fix}.", own.map_or("writes", String::as_str)));
+            } else {
+                section.misfit = Some(format!("{message}; {fix}"));
+            }
+            has_changed = true;
         }
-        self.counts() != before
+        has_changed
     }
 
-    /// Of the tools that are in, and of those that are commented out.
+    /// Of the tools that are in, and of the tools and tables that are commented out.
     pub fn counts(&self) -> (usize, usize) {
-        let left_out = self.tools.iter().filter(|tool| tool.misfit.is_some()).count();
-        (self.tools.len() - left_out, left_out)
+        let is_out = |section: &&Section| section.misfit.is_some();
+        (
+            self.tools.iter().filter(|tool| !is_out(tool)).count(),
+            self.tools.iter().chain(&self.tables).filter(is_out).count(),
+        )
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
@@ -95,6 +132,20 @@ fn assignment(name: &str, value: &Value) -> String {
     format!("{} = {}", bare_or_quoted(name), inline(value))
 }
 
+impl Section {
+    fn write(&self, out: &mut Formatter<'_>, parent: &str, first: Option<(String, Value)>) -> fmt::Result {
+        writeln!(out)?;
+        self.comments.iter().try_for_each(|text| comment(out, text))?;
+        self.misfit.iter().try_for_each(|why| comment(out, &format!("Left out: {why}.")))?;
+        let prefix = if self.misfit.is_some() { "# " } else { "" };
+        writeln!(out, "{prefix}[{parent}.{}]", quoted(&self.name))?;
+        first
+            .iter()
+            .chain(&self.keys)
+            .try_for_each(|(name, value)| writeln!(out, "{prefix}{}", assignment(name, value)))
+    }
+}
+
 impl Display for Draft {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         comment(
@@ -108,16 +159,14 @@ impl Display for Draft {
         writeln!(out, "[providers.{}]", bare_or_quoted(&self.provider))?;
         self.provider_keys.iter().try_for_each(|(name, value)| writeln!(out, "{}", assignment(name, value)))?;
 
-        for tool in &self.tools {
-            writeln!(out)?;
-            tool.comments.iter().try_for_each(|text| comment(out, text))?;
-            tool.misfit.iter().try_for_each(|why| comment(out, &format!("Left out: {why}.")))?;
-            let prefix = if tool.misfit.is_some() { "# " } else { "" };
-            writeln!(out, "{prefix}[tools.{}]\n{prefix}provider = {}", quoted(&tool.name), quoted(&self.provider))?;
-            tool.keys.iter().try_for_each(|(name, value)| writeln!(out, "{prefix}{}", assignment(name, value)))?;
+        for table in &self.tables {
+            table.write(out, &format!("providers.{}.tables", bare_or_quoted(&self.provider)), None)?;
         }
+        self.tools.iter().try_for_each(|tool| tool.write(out, "tools", Some(key("provider", &*self.provider))))?;
 
-        writeln!(out, "\n[agents.{AGENT}]\nmutation_policy = \"confirm-required\"\ntools = [")?;
+        writeln!(out, "\n[agents.{AGENT}]\nmutation_policy = \"confirm-required\"")?;
+        self.agent_keys.iter().try_for_each(|(name, value)| writeln!(out, "{}", assignment(name, value)))?;
+        writeln!(out, "tools = [")?;
         let mut usable = self.tools.iter().filter(|tool| tool.misfit.is_none());
         usable.try_for_each(|tool| writeln!(out, "  {},", quoted(&tool.name)))?;
         writeln!(
@@ -139,9 +188,9 @@ mod tests {
 
         #[test]
         fn outside_text_stays_text(text in r#"(?s)(.|["'\n\\#=\[\]\x7f]){0,20}"#) {
-            let tool = |misfit| DraftTool { name: text.clone(), comments: vec![text.clone()], keys: vec![key(&text, &*text)], misfit };
+            let tool = |misfit| Section { name: text.clone(), comments: vec![text.clone()], keys: vec![key(&text, &*text)], misfit };
             let tools = vec![tool(None), tool(Some(text.clone()))];
-            let draft = Draft { tenant: String::new(), provider: text.clone(), provider_keys: Vec::new(), notes: vec![text.clone()], tools };
+            let draft = Draft { notes: vec![text.clone()], tools, ..Draft::new("", &text, Vec::new()) };
             let file: toml::Table = draft.to_string().parse().unwrap();
             prop_assert_eq!(file["tools"].as_table().unwrap().len(), 1);
             prop_assert_eq!(file["tools"][&text][&text].as_str(), Some(&*text));

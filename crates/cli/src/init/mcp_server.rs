@@ -6,7 +6,7 @@ use countersign_providers::{McpToolSurvey, survey_mcp_server};
 use countersign_types::Tier;
 use toml::Table;
 
-use super::draft::{Draft, DraftTool, key};
+use super::draft::{Draft, Section, key};
 
 /// The argument by which a write is taken to replace a whole document.
 const CONTENT: &str = "content";
@@ -30,13 +30,7 @@ pub async fn draft(
         }
     }
     let caution = "The tiers are the server's own word, and danger where it gave none. Check each read: it runs without approval.";
-    let mut draft = Draft {
-        tenant: tenant.into(),
-        provider: provider.into(),
-        provider_keys,
-        notes: vec![caution.into()],
-        tools: Vec::new(),
-    };
+    let mut draft = Draft { notes: vec![caution.into()], ..Draft::new(tenant, provider, provider_keys) };
 
     let declared = |tool: &McpToolSurvey| format!("{provider}.{}", tool.name);
     for tool in &offered {
@@ -49,7 +43,7 @@ pub async fn draft(
         }
         let summary = tool.description.split(['\n', '.']).find(|part| !part.trim().is_empty());
         let comments = summary.map(|summary| format!("{:.110}.", summary.trim())).into_iter().collect();
-        draft.add(DraftTool { name: declared(tool), comments, keys, misfit: None });
+        draft.add(Section { name: declared(tool), comments, keys, misfit: None });
     }
     Ok(draft)
 }

@@ -2,8 +2,11 @@
 
 mod draft;
 mod mcp_server;
+mod offer;
 mod platform;
 mod secrets;
+mod sql_tools;
+mod table_tools;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -31,6 +34,9 @@ pub struct Args {
     /// The Postgres database whose tables the agent is to work on; it is only read
     #[arg(env = "DATABASE_URL", hide_env_values = true)]
     database_url: Option<String>,
+    /// Declare three tools that take SQL, instead of four for each table
+    #[arg(long, conflicts_with_all = ["mcp_url", "command"])]
+    sql: bool,
     /// Only these tables, with commas between [default: all]
     #[arg(long, value_delimiter = ',')]
     tables: Vec<String>,
@@ -81,8 +87,12 @@ pub async fn run(args: Args) -> Result<()> {
     std::fs::write(&args.config, draft.to_string()).with_context(|| format!("can't write {file}"))?;
     let dir = StateDir::create(&args.dir)?;
     dir.remember(Remembered { tenant: Some(draft.tenant.clone()), variables })?;
+    let tables = draft.tables.iter().filter(|table| table.misfit.is_none()).count();
+    let on_tables = if tables > 0 { format!(" on {tables} tables") } else { String::new() };
     let but = if left_out > 0 { format!(", and {left_out} more that are commented out") } else { String::new() };
-    println!("{BOLD}Wrote {file}{BOLD:#} with {tools} tools{but}. Read it: it is all that the agent may do.");
+    println!(
+        "{BOLD}Wrote {file}{BOLD:#} with {tools} tools{on_tables}{but}. Read it: it is all that the agent may do."
+    );
     args.print_next_steps(&dir, &draft.tenant)
 }
 
@@ -145,6 +155,10 @@ impl Args {
 /// Runs the gate's own checks, so that the file passes `countersign check`. Leaving one tool out can affect another.
 async fn leave_out_misfits(draft: &mut Draft, variables: &BTreeMap<String, String>) -> Result<()> {
     loop {
+        ensure!(
+            draft.tables.is_empty() || draft.tables.iter().any(|table| table.misfit.is_none()),
+            "nothing there can be a tool"
+        );
         let source = Source { file_name: "the draft".into(), text: draft.to_string() };
         let config = Config::parse(&source).map_err(|problems| anyhow::anyhow!(problems.join("\n")))?;
         let providers = Providers::new(config.into(), Privilege::Write, |name| {

@@ -1,24 +1,15 @@
-//! Four tools for each table.
+//! Which of a database's tables are offered, and as whose.
 
 use anyhow::{Context, Result, anyhow};
 use countersign_domain::config::suggestion;
-use countersign_providers::{ColumnSurvey, Survey, TableSurvey};
-use toml::{Table, Value};
+use countersign_providers::{Survey, TableSurvey};
+use toml::Table;
 
-use super::draft::{Draft, DraftTool, key};
+use super::draft::{Draft, key};
+use super::offer::{Offer, plain};
 use super::platform::foreign_name;
 use super::secrets::looks_secret;
-use super::{Args, DEFAULT_TENANT};
-
-/// Best first.
-const LABELS: [&str; 9] =
-    ["name", "displayname", "fullname", "username", "email", "lastname", "title", "subject", "label"];
-const MAX_RECORDS: i64 = 100;
-
-/// `TenantId` and `tenant_id` are one name.
-fn plain(name: &str) -> String {
-    name.to_lowercase().replace(['_', ' ', '"'], "")
-}
+use super::{Args, DEFAULT_TENANT, sql_tools, table_tools};
 
 struct Database<'a> {
     tables: &'a [TableSurvey],
@@ -32,13 +23,7 @@ pub async fn draft(provider: &str, url_env: &str, url: &str, args: &Args) -> Res
     let chosen = database.chosen()?;
     let mut provider_keys = vec![key("kind", "postgres"), key("url_env", url_env)];
     provider_keys.extend(Some(policy_settings(&chosen)).filter(|all| !all.is_empty()).map(|all| key("settings", all)));
-    let mut draft = Draft {
-        tenant: DEFAULT_TENANT.into(),
-        provider: provider.into(),
-        provider_keys,
-        notes: Vec::new(),
-        tools: Vec::new(),
-    };
+    let mut draft = Draft::new(DEFAULT_TENANT, provider, provider_keys);
 
     let mut foreign: Vec<_> =
         database.tables.iter().filter(|_| args.tables.is_empty()).filter_map(foreign_name).collect();
@@ -64,6 +49,8 @@ pub async fn draft(provider: &str, url_env: &str, url: &str, args: &Args) -> Res
         draft.tenant = tenant;
     }
 
+    let offer = |table| Offer { table, tenant_column: database.tenant_column(table), tables: database.tables };
+    let mut offers = Vec::new();
     for table in chosen {
         if table.key.iter().any(|column| looks_secret(column)) {
             draft
@@ -75,8 +62,17 @@ pub async fn draft(provider: &str, url_env: &str, url: &str, args: &Args) -> Res
                 table.sql
             ));
         } else {
-            database.tools(table, &draft.tenant).into_iter().for_each(|tool| draft.add(tool));
+            offers.push(offer(table));
         }
+    }
+    if args.sql {
+        let views = database
+            .tables
+            .iter()
+            .filter(|table| table.is_view && args.tables.is_empty() && foreign_name(table).is_none());
+        sql_tools::add(&mut draft, &offers, &views.map(offer).collect::<Vec<_>>());
+    } else {
+        offers.iter().for_each(|offer| table_tools::add(&mut draft, offer));
     }
     Ok(draft)
 }
@@ -126,90 +122,17 @@ impl Database<'_> {
         }
         None
     }
-
-    fn tools(&self, table: &TableSurvey, tenant: &str) -> Vec<DraftTool> {
-        let tenant_column = self.tenant_column(table);
-        let own = table.columns.iter().filter(|column| column.is_readable && Some(&*column.name) != tenant_column);
-        let (secret, shown): (Vec<_>, Vec<_>) = own.partition(|column| looks_secret(&column.name));
-        let (embeddings, shown): (Vec<_>, Vec<_>) = shown.into_iter().partition(|column| column.is_embedding);
-        let needed = embeddings.iter().copied().filter(|column| column.needs_value);
-        let settable = || shown.iter().copied().filter(|column| !column.is_set_by_database);
-        // A trigger on updates alone leaves an insert to set the column, which it must if there is no default.
-        let insertable =
-            settable().filter(|column| column.owning_trigger.is_none() || column.needs_value).chain(needed);
-        let updatable =
-            settable().filter(|column| column.owning_trigger.is_none() && !table.key.contains(&column.name));
-        let operations = [
-            ("select", "read", shown.clone()),
-            ("insert", "write", insertable.collect()),
-            ("update", "write", updatable.collect()),
-            ("delete", "danger", shown.clone()),
-        ];
-        let mut others = self.tables.iter().filter(|other| other.sql != table.sql && foreign_name(other).is_none());
-        let has_namesake = others.any(|other| other.name == table.name);
-        let prefix = if has_namesake { table.sql.replace('"', "") } else { table.name.clone() };
-        let names = |columns: &[&ColumnSurvey]| columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
-
-        let wanted = operations
-            .into_iter()
-            .filter(|(_, tier, columns)| !columns.is_empty() && (*tier == "read" || !table.is_view));
-        let tools = wanted.map(|(operation, tier, columns)| {
-            let owner = tenant_column.map_or_else(|| key("tenant", tenant), |column| key("tenant_column", column));
-            let mut keys = vec![
-                key("tier", tier),
-                key("operation", operation),
-                key("table", &*table.sql),
-                key("columns", names(&columns)),
-                owner,
-            ];
-            if tier != "read" {
-                keys.extend(label(table).map(|column| key("label_column", column)));
-                keys.extend(
-                    Some(self.references(&columns)).filter(|all| !all.is_empty()).map(|all| key("references", all)),
-                );
-                keys.push(key("max_records", MAX_RECORDS));
-            }
-            let owned = shown.iter().copied().filter(|column| column.owning_trigger.is_some()).collect();
-            let reasons = [
-                ("they look like secrets", &secret),
-                ("vectors are long", &embeddings),
-                ("a trigger sets them", &owned),
-            ];
-            let comments = reasons.into_iter().filter_map(|(reason, all)| {
-                let mut absent = names(all);
-                absent.retain(|name| !columns.iter().any(|column| column.name == *name));
-                (!absent.is_empty()).then(|| format!("Not in columns, as {reason}: {}.", absent.join(", ")))
-            });
-            DraftTool { name: format!("{prefix}.{operation}"), comments: comments.collect(), keys, misfit: None }
-        });
-        tools.collect()
-    }
-
-    /// Lets a card show a foreign key by the name of the row that it points at.
-    fn references(&self, columns: &[&ColumnSurvey]) -> Table {
-        let labelled = columns.iter().filter_map(|column| {
-            let target = self.tables.iter().find(|table| Some(&table.sql) == column.points_at.as_ref())?;
-            Some((column.name.clone(), Value::Table(Table::from_iter([key("label_column", label(target)?)]))))
-        });
-        labelled.collect()
-    }
-}
-
-fn label(table: &TableSurvey) -> Option<&str> {
-    let texts =
-        table.columns.iter().filter(|column| column.is_text && column.is_readable && !looks_secret(&column.name));
-    let texts = texts.map(|column| column.name.as_str());
-    let by_rank = LABELS.iter().find_map(|wanted| texts.clone().find(|name| plain(name) == *wanted));
-    by_rank.or_else(|| texts.clone().find(|name| plain(name).ends_with("name")))
 }
 
 /// The settings that policies read, where the name tells what belongs there.
 fn policy_settings(tables: &[&TableSurvey]) -> Table {
     let known = tables.iter().flat_map(|table| &table.policy_settings).filter_map(|name| {
         let last = plain(name.rsplit('.').next()?);
-        let meanings = [("tenant", "{tenant}"), ("org", "{organization}"), ("user", "{user}")];
-        let (_, placeholder) =
-            meanings.into_iter().find(|(word, _)| last.trim_start_matches("current").starts_with(word))?;
+        let meanings =
+            [("tenant", "{tenant}"), ("org", "{organization}"), ("organization", "{organization}"), ("user", "{user}")];
+        let (_, placeholder) = meanings
+            .into_iter()
+            .find(|(word, _)| last.trim_start_matches("current").trim_end_matches("id") == *word)?;
         Some(key(name, placeholder))
     });
     known.collect()

@@ -20,9 +20,10 @@ pub fn action(action: &Action) -> String {
         ),
     ];
     lines.extend(cautions(action).into_iter().map(|caution| format!("{YELLOW}{}{YELLOW:#}", visible(&caution))));
-    for record in &action.records {
-        lines.push(String::new());
-        lines.extend(record_lines(action, record));
+    if action.record_groups.is_empty() {
+        lines.extend(action.records.iter().flat_map(|record| record_lines(action, action.intent.kind, record)));
+    } else {
+        lines.extend(super::change::lines(action));
     }
     // A runtime's diff is only its word, so the input that will run is shown as well.
     if action.records.is_empty() || action.runs_in_runtime {
@@ -87,26 +88,28 @@ fn cautions(action: &Action) -> Vec<String> {
     [repeat, origin, runtime, batch].into_iter().flatten().chain(links).collect()
 }
 
-fn record_lines(action: &Action, record: &RecordChange) -> Vec<String> {
+pub(super) fn record_lines(action: &Action, kind: IntentKind, record: &RecordChange) -> Vec<String> {
     let failure = action.failed_records.iter().find(|failed| failed.record_id == record.record_id);
     let failure =
         failure.map(|failed| format!("  {RED}not written: {}{RED:#}", visible(&failed.error.code))).unwrap_or_default();
-    let mut lines = vec![format!(
-        "  {BOLD}{}{BOLD:#} {DIM}({} {}){DIM:#}{failure}",
-        visible(&record.label),
-        visible(&record.entity_type),
-        visible(&record.record_id)
-    )];
+    // In a change, an id begins with its table's name.
+    let id = if action.record_groups.is_empty() {
+        format!("{} {}", record.entity_type, record.record_id)
+    } else {
+        record.record_id.clone()
+    };
+    let mut lines =
+        vec![format!("\n  {BOLD}{}{BOLD:#} {DIM}({}){DIM:#}{failure}", visible(&record.label), visible(&id))];
 
     let name_of = |diff: &FieldDiff| visible(diff.field_label.as_deref().unwrap_or(&diff.field));
     let width = record.field_diff.iter().map(|diff| name_of(diff).chars().count()).max().unwrap_or(0).min(40);
     for diff in &record.field_diff {
-        let before = (action.intent.kind != IntentKind::Create || !diff.before.is_null())
+        let before = (kind != IntentKind::Create || !diff.before.is_null())
             .then(|| side(RED, '-', &diff.before, diff.before_display.as_deref()));
         let display =
             diff.after_display.as_deref().or(diff.bound_at.as_ref().map(|_| "filled in from an earlier call"));
-        let after = (action.intent.kind != IntentKind::Delete || !diff.after.is_null())
-            .then(|| side(GREEN, '+', &diff.after, display));
+        let after =
+            (kind != IntentKind::Delete || !diff.after.is_null()).then(|| side(GREEN, '+', &diff.after, display));
         let names = [name_of(diff), String::new()];
         lines.extend(
             names
@@ -120,6 +123,9 @@ fn record_lines(action: &Action, record: &RecordChange) -> Vec<String> {
 
 /// As JSON, so that null, "null" and "" differ and trailing spaces show.
 fn side(style: Style, sign: char, value: &Value, display: Option<&str>) -> String {
+    if let Some(link) = display.filter(|_| value.is_null()) {
+        return format!("{style}{sign} ({}){style:#}", visible(link));
+    }
     let display = display.map(|display| format!(" ({})", visible(display))).unwrap_or_default();
     format!("{style}{sign} {}{display}{style:#}", json_line(value))
 }

@@ -1,6 +1,7 @@
 //! What the terminal shows. All outside text passes through [`visible`] first.
 
 mod action;
+mod change;
 mod summary;
 mod text;
 

@@ -31,6 +31,8 @@ pub struct TableGrant {
     pub entity: Option<String>,
     /// By the name of a column of the foreign key.
     pub references: BTreeMap<String, Reference>,
+    /// Besides the tool's.
+    pub required_features: Vec<String>,
 }
 
 /// Columns of the table that a foreign key points at.
@@ -59,6 +61,19 @@ impl TableGrant {
 
     pub fn writes(&self) -> bool {
         self.delete || !self.insert.is_empty() || !self.update.is_empty()
+    }
+
+    /// The columns that the operation may set.
+    pub fn settable(&self, operation: Operation) -> &[String] {
+        match operation {
+            Operation::Insert => &self.insert,
+            Operation::Update => &self.update,
+            Operation::Select | Operation::Delete => &[],
+        }
+    }
+
+    pub fn serves(&self, tenant_id: &str) -> bool {
+        self.tenant.as_ref().is_none_or(|own| own == tenant_id)
     }
 
     pub fn may_set(&self, column: &str) -> bool {

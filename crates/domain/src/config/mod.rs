@@ -8,6 +8,7 @@ mod provider;
 mod session;
 mod settings;
 mod source;
+mod sql;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -15,7 +16,7 @@ mod tool;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use countersign_types::{ApprovalRule, Code, MutationPolicy, Result};
+use countersign_types::{ApprovalRule, Code, MutationPolicy, RecordGroup, Result};
 pub use grant::{Operation, Reference, TableGrant};
 pub use issuer::{CallerKind, ClaimPaths, Issuer, IssuerKey};
 pub use mcp::{McpPreview, McpTool, WAIT_TOOL, former_portable_name, portable_name};
@@ -25,6 +26,7 @@ use serde::Deserialize;
 pub use session::{Actor, SessionSettings};
 pub use settings::{Http, Limits, MAX_TTL_SECONDS, Retention, SignIn, Timing};
 pub use source::Source;
+pub use sql::{DeclaredTable, SqlAccess, SqlOperation, SqlTool};
 pub use tool::{RuntimeTool, TableTool, Tool, ToolKind};
 
 use crate::approval::strictest;
@@ -63,7 +65,7 @@ fn default_max_danger_records() -> usize {
     10
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ApprovalEntry {
     feature: String,
@@ -133,28 +135,38 @@ impl Config {
         self.agents.get(id).ok_or_else(|| Code::AgentUnknown.error(format_args!("no agent {id:?} is declared")))
     }
 
-    /// The rule for an agent's calls of these tools, decided together.
-    pub fn approval_rule<'a>(&self, agent_id: &str, tools: impl IntoIterator<Item = &'a str>) -> Option<ApprovalRule> {
-        let of_agent = self.agents.get(agent_id).and_then(|agent| agent.approval.as_ref());
-        let of_tools = tools.into_iter().filter_map(|name| self.tools.get(name)?.approval.as_ref());
-        strictest(&of_tools.chain(of_agent).map(ApprovalEntry::rule).collect::<Vec<_>>())
+    /// The rule for an agent's calls, decided together. Each is a tool's name, and what it changes in which table.
+    pub fn approval_rule<'a>(
+        &self,
+        agent_id: &str,
+        calls: impl IntoIterator<Item = (&'a str, &'a [RecordGroup])>,
+    ) -> Option<ApprovalRule> {
+        let mut entries = vec![self.agents.get(agent_id).and_then(|agent| agent.approval.as_ref())];
+        for (tool, groups) in calls.into_iter().filter_map(|(name, groups)| Some((self.tools.get(name)?, groups))) {
+            entries.push(tool.approval.as_ref());
+            entries.extend(tool.tables_touched(groups).map(|table| table.approval.as_ref()));
+        }
+        strictest(&entries.into_iter().flatten().map(ApprovalEntry::rule).collect::<Vec<_>>())
     }
 
     /// Every feature that some approval rule names.
     pub fn approval_features(&self) -> impl Iterator<Item = &str> {
-        let of_agents = self.agents.values().filter_map(|agent| agent.approval.as_ref());
-        let of_tools = self.tools.values().filter_map(|tool| tool.approval.as_ref());
-        of_agents.chain(of_tools).map(|entry| entry.feature.as_str())
+        let of_agents = self.agents.values().map(|agent| &agent.approval);
+        let of_tools = self.tools.values().map(|tool| &tool.approval);
+        let of_tables = self.tools.values().flat_map(Tool::declared_tables).map(|table| &table.approval);
+        of_agents.chain(of_tools).chain(of_tables).flatten().map(|entry| entry.feature.as_str())
     }
 
     /// Of all the provider's tables.
     pub fn grants(&self, provider: &str) -> Vec<&TableGrant> {
-        let tools = self.tools.values().filter(|tool| tool.provider == provider);
-        tools.filter_map(|tool| if let ToolKind::Table(own) = &tool.kind { Some(&own.grant) } else { None }).collect()
+        self.tools.values().filter(|tool| tool.provider == provider).flat_map(Tool::grants).collect()
     }
 
     pub fn max_records(&self, tool: &Tool) -> usize {
-        tool.max_records.unwrap_or(usize::MAX).min(self.limits.records)
+        match &tool.kind {
+            ToolKind::Sql(_) => tool.max_records.unwrap_or(if tool.writes() { 10_000 } else { 1000 }),
+            _ => tool.max_records.unwrap_or(usize::MAX).min(self.limits.records),
+        }
     }
 
     pub fn check_record_count(&self, tool: &Tool, records: usize) -> Result<()> {
@@ -163,7 +175,7 @@ impl Config {
             return Err(Code::OverCap
                 .error(format_args!("the call has {records} records, and max_records of {name:?} is {cap}")));
         }
-        let limit = self.limits.records;
+        let limit = self.max_records(tool);
         if records > limit {
             return Err(Code::LimitExceeded
                 .error(format_args!("the call has {records} records, and limits.records is {limit}")));

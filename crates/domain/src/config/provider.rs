@@ -1,16 +1,32 @@
+use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Problem, SessionSettings};
+use super::sql::TableEntry;
+use super::{Problem, SessionSettings, SqlAccess};
 
 /// Who runs a tool. Each `_env` names an environment variable, so the file holds no secret.
 #[derive(Debug)]
 pub enum Provider {
-    Postgres { url_env: String, read_url_env: Option<String>, settings: SessionSettings, timeout: Duration },
-    Grpc { url_env: String, secret_env: String, read_secret_env: Option<String>, timeout: Duration },
-    Mcp { server: McpServer, timeout: Duration },
+    Postgres {
+        url_env: String,
+        read_url_env: Option<String>,
+        settings: SessionSettings,
+        sql: SqlAccess,
+        timeout: Duration,
+    },
+    Grpc {
+        url_env: String,
+        secret_env: String,
+        read_secret_env: Option<String>,
+        timeout: Duration,
+    },
+    Mcp {
+        server: McpServer,
+        timeout: Duration,
+    },
     Runtime,
 }
 
@@ -44,6 +60,8 @@ pub(super) struct ProviderEntry {
     url_env: Option<String>,
     read_url_env: Option<String>,
     settings: Option<toml::Table>,
+    tables: Option<BTreeMap<String, TableEntry>>,
+    functions: Option<Vec<String>>,
     secret_env: Option<String>,
     read_secret_env: Option<String>,
     command: Option<Vec<String>>,
@@ -76,6 +94,8 @@ impl ProviderEntry {
             ("url_env", self.url_env.is_some()),
             ("read_url_env", self.read_url_env.is_some()),
             ("settings", self.settings.is_some()),
+            ("tables", self.tables.is_some()),
+            ("functions", self.functions.is_some()),
             ("secret_env", self.secret_env.is_some()),
             ("read_secret_env", self.read_secret_env.is_some()),
             ("command", self.command.is_some()),
@@ -88,11 +108,19 @@ impl ProviderEntry {
         };
         match self.kind {
             Kind::Postgres => {
-                takes_only("a postgres provider", &["url_env", "read_url_env", "settings", "timeout_seconds"])?;
+                takes_only(
+                    "a postgres provider",
+                    &["url_env", "read_url_env", "settings", "tables", "functions", "timeout_seconds"],
+                )?;
+                let tables = self.tables.into_iter().flatten().map(|(table, entry)| entry.check(name, &table));
                 Ok(Provider::Postgres {
                     url_env: variable("url_env", self.url_env)?,
                     read_url_env: optional("read_url_env", self.read_url_env)?,
                     settings: SessionSettings::check(name, self.settings.unwrap_or_default())?,
+                    sql: SqlAccess {
+                        tables: tables.collect::<Result<_, _>>()?,
+                        functions: self.functions.unwrap_or_default(),
+                    },
                     timeout,
                 })
             }

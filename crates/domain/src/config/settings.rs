@@ -85,7 +85,7 @@ impl Timing {
     }
 }
 
-/// How long things are kept. What has no period is kept for good.
+/// How long things are kept. What has no period is kept for good, deleted rows aside.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Retention {
@@ -93,6 +93,7 @@ pub struct Retention {
     event_days: Option<NonZeroU16>,
     receipt_days: Option<NonZeroU16>,
     history_days: Option<NonZeroU16>,
+    undo_days: Option<u16>,
 }
 
 fn days(count: Option<NonZeroU16>) -> Option<Duration> {
@@ -115,6 +116,11 @@ impl Retention {
 
     pub fn history(&self) -> Option<Duration> {
         days(self.history_days)
+    }
+
+    /// How long a target keeps deleted rows for an undo. Zero keeps none.
+    pub fn undo(&self) -> Duration {
+        Duration::from_hours(24 * u64::from(self.undo_days.unwrap_or(7)))
     }
 
     pub(super) fn problems(&self) -> impl Iterator<Item = Problem> {

@@ -2,11 +2,14 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::time::Duration;
 
-use countersign_types::{IntentKind, Tier};
+use countersign_types::{IntentKind, RecordGroup, Tier};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ApprovalEntry, MAX_TTL_SECONDS, McpPreview, McpTool, Operation, Problem, Provider, Reference, TableGrant};
+use super::{
+    ApprovalEntry, DeclaredTable, MAX_TTL_SECONDS, McpPreview, McpTool, Operation, Problem, Provider, Reference,
+    SqlAccess, SqlOperation, SqlTool, TableGrant,
+};
 use crate::schema::InputSchema;
 
 #[derive(Debug)]
@@ -29,11 +32,25 @@ impl Tool {
     pub fn writes(&self) -> bool {
         self.tier != Tier::Read
     }
+
+    pub fn grants(&self) -> impl Iterator<Item = &TableGrant> {
+        let own = if let ToolKind::Table(tool) = &self.kind { Some(&tool.grant) } else { None };
+        own.into_iter().chain(self.declared_tables().iter().map(|table| &table.grant))
+    }
+
+    pub fn tables_touched(&self, groups: &[RecordGroup]) -> impl Iterator<Item = &DeclaredTable> {
+        self.declared_tables().iter().filter(|table| groups.iter().any(|group| group.table == table.grant.table))
+    }
+
+    pub(super) fn declared_tables(&self) -> &[DeclaredTable] {
+        if let ToolKind::Sql(tool) = &self.kind { &tool.access.tables } else { &[] }
+    }
 }
 
 #[derive(Debug)]
 pub enum ToolKind {
     Table(Box<TableTool>),
+    Sql(SqlTool),
     Module,
     Mcp(McpTool),
     Runtime(RuntimeTool),
@@ -65,7 +82,8 @@ pub(super) struct ToolEntry {
     ttl_seconds: Option<NonZeroU32>,
     approval: Option<ApprovalEntry>,
 
-    operation: Option<Operation>,
+    operation: Option<OperationEntry>,
+    tables: Option<Vec<String>>,
     table: Option<String>,
     columns: Option<Vec<String>>,
     tenant_column: Option<String>,
@@ -83,6 +101,18 @@ pub(super) struct ToolEntry {
     preview: Option<McpPreview>,
 }
 
+#[derive(Deserialize, Clone, Copy)]
+#[serde(rename_all = "lowercase")]
+enum OperationEntry {
+    Select,
+    Insert,
+    Update,
+    Delete,
+    Describe,
+    Query,
+    Change,
+}
+
 fn problem(tool: &str, key: &str, message: impl Into<String>, fix: impl Into<String>) -> Problem {
     Problem::new(&["tools", tool, key], message, fix)
 }
@@ -98,10 +128,12 @@ impl ToolEntry {
             ));
         }
         let kind = match provider {
-            Provider::Postgres { .. } => ToolKind::Table(self.table_tool(name)?.into()),
+            Provider::Postgres { sql, .. } => self.postgres_tool(name, sql)?,
             Provider::Runtime => ToolKind::Runtime(self.runtime_tool(name)?),
             Provider::Mcp { .. } => ToolKind::Mcp(self.mcp_tool(name)?),
-            Provider::Grpc { .. } => self.takes_only(name, "grpc", &[]).map(|()| ToolKind::Module)?,
+            Provider::Grpc { .. } => {
+                self.takes_only(name, "a tool of a grpc provider", &[]).map(|()| ToolKind::Module)?
+            }
         };
         Ok(Tool {
             name: name.to_owned(),
@@ -119,8 +151,9 @@ impl ToolEntry {
 
     /// Refuses the keys of other kinds of tool.
     fn takes_only(&self, name: &str, kind: &str, own: &[&str]) -> Result<(), Problem> {
-        let of_tables = [
+        let keys = [
             ("operation", self.operation.is_some()),
+            ("tables", self.tables.is_some()),
             ("table", self.table.is_some()),
             ("columns", self.columns.is_some()),
             ("tenant_column", self.tenant_column.is_some()),
@@ -129,22 +162,39 @@ impl ToolEntry {
             ("version_columns", self.version_columns.is_some()),
             ("entity", self.entity.is_some()),
             ("references", self.references.is_some()),
-        ];
-        let others = [
             ("input_schema", self.input_schema.is_some()),
             ("intent", self.intent.is_some()),
             ("claim_ttl_seconds", self.claim_ttl_seconds.is_some()),
             ("mcp_tool", self.mcp_tool.is_some()),
             ("preview", self.preview.is_some()),
         ];
-        let foreign = of_tables.into_iter().filter(|_| kind != "postgres").chain(others);
-        let foreign: Vec<_> = foreign.filter(|(key, _)| !own.contains(key)).collect();
-        Problem::refuse_set(["tools", name], &format!("a tool of a {kind} provider"), &foreign)
+        Problem::refuse_set(["tools", name], kind, &keys.map(|(key, is_set)| (key, is_set && !own.contains(&key))))
+    }
+
+    fn postgres_tool(&self, name: &str, offered: &SqlAccess) -> Result<ToolKind, Problem> {
+        let table = |operation| Ok(ToolKind::Table(self.table_tool(name, operation)?.into()));
+        let sql = |operation| {
+            self.takes_only(name, "a SQL tool", &["operation", "tables"])?;
+            SqlTool::check(name, operation, self.tier, offered, self.tables.as_deref()).map(ToolKind::Sql)
+        };
+        match self.operation {
+            Some(OperationEntry::Select) => table(Operation::Select),
+            Some(OperationEntry::Insert) => table(Operation::Insert),
+            Some(OperationEntry::Update) => table(Operation::Update),
+            Some(OperationEntry::Delete) => table(Operation::Delete),
+            Some(OperationEntry::Describe) => sql(SqlOperation::Describe),
+            Some(OperationEntry::Query) => sql(SqlOperation::Query),
+            Some(OperationEntry::Change) => sql(SqlOperation::Change),
+            None => {
+                let fix = r#"add operation = "select", "insert", "update" or "delete"; or for SQL, "describe", "query" or "change""#;
+                Err(problem(name, "operation", "a postgres tool needs operation", fix))
+            }
+        }
     }
 
     fn mcp_tool(&self, name: &str) -> Result<McpTool, Problem> {
         let own: &[_] = if self.tier == Tier::Read { &["mcp_tool"] } else { &["mcp_tool", "intent", "preview"] };
-        self.takes_only(name, "mcp", own)?;
+        self.takes_only(name, "a tool of an mcp provider", own)?;
         if self.tenant.is_none() {
             let message = "an MCP server is not told who calls, so its tools can serve only one tenant";
             return Err(problem(name, "tenant", message, r#"add tenant = "name""#));
@@ -157,12 +207,12 @@ impl ToolEntry {
         })
     }
 
-    fn table_tool(&self, name: &str) -> Result<TableTool, Problem> {
-        self.takes_only(name, "postgres", &[])?;
+    fn table_tool(&self, name: &str, operation: Operation) -> Result<TableTool, Problem> {
+        let own =
+            "operation table columns tenant_column organization_column label_column version_columns entity references";
+        self.takes_only(name, "a table tool", &own.split(' ').collect::<Vec<_>>())?;
         let missing =
-            |key, example| problem(name, key, format!("a postgres tool needs {key}"), format!("add {key} = {example}"));
-        let operation =
-            self.operation.ok_or_else(|| missing("operation", r#""select", "insert", "update" or "delete""#))?;
+            |key, example| problem(name, key, format!("a table tool needs {key}"), format!("add {key} = {example}"));
         let table = self.table.clone().ok_or_else(|| missing("table", r#""schema.table""#))?;
         let columns = self.columns.clone().filter(|columns| !columns.is_empty());
         let columns =
@@ -198,13 +248,14 @@ impl ToolEntry {
             version_columns: self.version_columns.clone().unwrap_or_default(),
             entity: self.entity.clone(),
             references: self.references.clone().unwrap_or_default(),
+            required_features: Vec::new(),
         };
         grant.check(["columns"; 3]).map_err(|(key, message, fix)| problem(name, key, message, fix))?;
         Ok(TableTool { operation, grant })
     }
 
     fn runtime_tool(&self, name: &str) -> Result<RuntimeTool, Problem> {
-        self.takes_only(name, "runtime", &["input_schema", "intent", "claim_ttl_seconds"])?;
+        self.takes_only(name, "a tool of a runtime provider", &["input_schema", "intent", "claim_ttl_seconds"])?;
         if self.tier == Tier::Read {
             return Err(problem(
                 name,

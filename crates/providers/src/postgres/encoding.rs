@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-use countersign_connect::Params;
+use countersign_connect::{Params, Session};
 use countersign_types::json::parse_lossless;
 use countersign_types::{Code, Result};
 use serde_json::{Map, Value};
 
+use super::Fallible;
 use super::catalog::{Column, list};
 
 /// Column names and their values.
@@ -36,6 +37,14 @@ pub fn encoded(found: &str, outputs: &str) -> String {
          encoded AS MATERIALIZED (SELECT {outputs} FROM found t WHERE (SELECT concat({pin}) <> '' FROM theirs))
          SELECT * FROM encoded WHERE (SELECT concat({restore}) <> '' FROM theirs, (SELECT count(*) FROM encoded) AS done)"
     )
+}
+
+/// Whether the session's own formats show every value as [`encoded`] would.
+pub async fn formats_hold(db: &Session) -> Fallible<bool> {
+    let sql = "SELECT current_setting('TimeZone') IN ('UTC', 'Etc/UTC') AND current_setting('DateStyle') LIKE 'ISO%'
+               AND current_setting('IntervalStyle') = 'postgres' AND current_setting('extra_float_digits')::int > 0
+               AND current_setting('bytea_output') = 'hex'";
+    Ok(db.row(sql, &Params::default()).await?.get(0)?)
 }
 
 /// A JSON array of the columns' values in the row `t`, as text.

@@ -1,4 +1,4 @@
-//! Tables as tools, with no code.
+//! Tables and SQL as tools, with no code.
 //!
 //! Values cross into Postgres as JSON, and each column's own type parses and rounds them, so a diff shows what will
 //! be stored. Names in SQL come from the catalog, quoted.
@@ -6,15 +6,19 @@
 mod catalog;
 mod check;
 mod definition;
+mod deleted_rows;
+mod draft;
 mod encoding;
-mod operations;
+mod reading;
 mod receipts;
 mod remarks;
+mod sql;
 mod survey;
 mod table;
 mod tool;
 mod transaction;
 mod write;
+mod writing;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -62,7 +66,7 @@ impl Database {
         privilege: Privilege,
         timeout: Duration,
     ) -> Self {
-        let preamble = Preamble::new(settings, address.schema.as_deref(), timeout, config.timing.lease());
+        let preamble = Preamble::new(settings, &address, timeout, config.timing.lease());
         let pool = Pool::new(address, timeout.min(Duration::from_secs(5)));
         Self { name: name.into(), config, pool, privilege, timeout, preamble, definitions: Mutex::default() }
     }

@@ -7,7 +7,7 @@ use countersign_types::{Code, Receipt};
 use time::OffsetDateTime;
 use uuid::Uuid;
 
-use super::Fallible;
+use super::{Fallible, deleted_rows};
 
 const INSTALL: &str = "run `countersign migrate`. If the role may not create a schema, have an administrator run \
                        what `countersign migrate --print-receipts-sql` prints";
@@ -38,7 +38,7 @@ pub async fn prune(db: &Session, cutoff: OffsetDateTime, running: &[Uuid]) -> Fa
 }
 
 pub async fn install(db: &Session) -> Fallible<()> {
-    match db.run(sql::INSTALL).await {
+    match db.run(&[sql::INSTALL, deleted_rows::INSTALL].concat()).await {
         Err(error) if error.is("42501") => Err(Code::ProviderError.error(format_args!("{error}; {INSTALL}")).into()),
         installed => Ok(installed?),
     }
@@ -49,9 +49,11 @@ pub async fn script(db: &Session) -> Fallible<String> {
     let row = db.row("SELECT current_user::text, quote_ident(current_database())", &Params::default()).await?;
     let (role, database) = (identifier(&row.get::<String>(0)?), row.get::<String>(1)?.escape_debug().to_string());
     Ok(format!(
-        "-- In the database {database}:\n{}\nGRANT USAGE ON SCHEMA countersign TO {role};\n\
-         GRANT SELECT, INSERT, UPDATE (receipt), DELETE ON countersign.receipts TO {role};\n",
-        sql::INSTALL
+        "-- In the database {database}:\n{}{}\nGRANT USAGE ON SCHEMA countersign TO {role};\n\
+         GRANT SELECT, INSERT, UPDATE (receipt), DELETE ON countersign.receipts TO {role};\n\
+         GRANT SELECT, INSERT, DELETE ON countersign.deleted_rows TO {role};\n",
+        sql::INSTALL,
+        deleted_rows::INSTALL
     ))
 }
 

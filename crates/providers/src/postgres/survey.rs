@@ -34,8 +34,8 @@ pub struct ColumnSurvey {
     pub is_readable: bool,
     /// It is computed, an identity, or a key with a default.
     pub is_set_by_database: bool,
-    /// The trigger that overwrites whatever is written to it.
-    pub owning_trigger: Option<String>,
+    /// The operations in which a trigger overwrites whatever is written to it.
+    pub overwritten_on: Vec<Operation>,
     /// No insert can leave it out.
     pub needs_value: bool,
     /// The `sql` of the table that this column points at.
@@ -66,14 +66,13 @@ impl Survey {
 /// Leaves a read-only transaction open.
 async fn tables(db: &Session, address: &Address) -> Fallible<Vec<TableSurvey>> {
     let patience = std::time::Duration::from_secs(60);
-    db.run(&Preamble::new(SessionSettings::default(), address.schema.as_deref(), patience, patience).read(None)?)
-        .await?;
-    let sql = r"
+    db.run(&Preamble::new(SessionSettings::default(), address, patience, patience).read(None)?).await?;
+    let sql = "
         SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p', 'v', 'm') AND NOT c.relispartition AND has_schema_privilege(n.oid, 'USAGE')
           AND n.nspname !~ '^(pg_|information_schema$)'
-          AND c.relname !~ '^(ai_pending_actions|ai_action_\w+|ai_agent_policy_overrides)$'
-          AND NOT (n.nspname = 'countersign' AND c.relname IN ('receipts', 'handled_events'))
+          AND c.relname !~ '^(ai_pending_actions|ai_action_[a-z_]+|ai_agent_policy_overrides)$'
+          AND NOT (n.nspname = 'countersign' AND c.relname IN ('receipts', 'handled_events', 'deleted_rows'))
           AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
         ORDER BY n.nspname <> current_schema(), n.nspname, c.relname";
     let (mut catalog, mut relations) = (Catalog::new(db, false), Vec::new());
@@ -96,14 +95,15 @@ async fn tables(db: &Session, address: &Address) -> Fallible<Vec<TableSurvey>> {
 fn survey_column(relation: &Relation, column: &Column, sql_of: impl Fn(u32) -> Option<String>) -> ColumnSurvey {
     let key = relation.references.iter().find(|key| key.from.columns == [column.name.as_str()]);
     let is_default_key = column.default.is_some() && relation.key.contains(&column.name);
-    let mut triggers = relation.triggers_on(Operation::Insert).chain(relation.triggers_on(Operation::Update));
+    let overwritten_on =
+        [Operation::Insert, Operation::Update].into_iter().filter(|one| relation.is_owned(column, *one));
     ColumnSurvey {
         name: column.name.clone(),
         is_text: column.kind() == Kind::Text && !column.is_array,
         is_embedding: column.is_embedding(),
         is_readable: column.is_readable,
         is_set_by_database: column.is_generated || column.is_identity || is_default_key,
-        owning_trigger: triggers.find(|one| one.edits_rows && one.owns(&column.name)).map(|one| one.name.clone()),
+        overwritten_on: overwritten_on.collect(),
         needs_value: needs_value(relation, column),
         points_at: key.and_then(|key| sql_of(key.to.oid)),
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use countersign_connect::{identifier, literal};
+use countersign_connect::{Address, identifier, literal};
 use countersign_domain::config::{Actor, SessionSettings};
 use countersign_types::Result;
 
@@ -16,14 +16,15 @@ pub struct Preamble {
 }
 
 impl Preamble {
-    pub fn new(settings: SessionSettings, schema: Option<&str>, timeout: Duration, lease: Duration) -> Self {
+    pub fn new(settings: SessionSettings, address: &Address, timeout: Duration, lease: Duration) -> Self {
         // A replica that stalls mid-transaction loses its locks when it loses its lease.
         let mut common = format!(
             "SET LOCAL statement_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {};",
             timeout.as_millis(),
             lease.as_millis()
         );
-        if let Some(schema) = schema {
+        common.extend(address.settings.iter().map(|(name, value)| set(name, value)));
+        if let Some(schema) = &address.schema {
             let path =
                 format!("concat_ws(',', {}, nullif(current_setting('search_path'), ''))", literal(&identifier(schema)));
             common += &format!("SELECT set_config('search_path', {path}, true);");
@@ -51,12 +52,14 @@ impl Preamble {
     }
 
     pub fn act_as(&self, actor: Option<&Actor<'_>>) -> Result<String> {
-        let set =
-            |(name, value): (_, String)| format!("SELECT set_config({}, {}, true);", literal(name), literal(&value));
-        Ok(self.settings.values(actor)?.into_iter().map(set).collect())
+        Ok(self.settings.values(actor)?.iter().map(|(name, value)| set(name, value)).collect())
     }
 
     pub fn resume_own_role(&self) -> &'static str {
         if self.settings.has("role") { "SET LOCAL role TO DEFAULT" } else { "" }
     }
+}
+
+fn set(name: &str, value: &str) -> String {
+    format!("SELECT set_config({}, {}, true);", literal(name), literal(value))
 }

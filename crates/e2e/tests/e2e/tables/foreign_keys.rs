@@ -81,6 +81,20 @@ async fn dependents_are_found_as_the_constraint_finds_them() {
 }
 
 #[tokio::test]
+async fn a_record_of_the_same_call_loses_no_column_unseen() {
+    let sql = "CREATE TABLE nodes (id int PRIMARY KEY, a int, b int, pa int, pb int, UNIQUE (a, b),
+                                   FOREIGN KEY (pa, pb) REFERENCES nodes (a, b) ON UPDATE SET NULL);
+               INSERT INTO nodes VALUES (1, 1, 1, NULL, NULL), (2, 2, 2, 1, 1);";
+    let gate = Setup::default().sql(sql).table_tool("nodes.update", &on("nodes", "a pa pb")).start().await;
+    let both = json!({"records": [{"id": 1, "patch": {"a": 7}}, {"id": 2, "patch": {"pa": null}}]});
+    let calls = vec![call("a", 1), countersign_types::BatchCall::new("b", "nodes.update", both)];
+    let id = gate.agent().prepare_batch(crate::batches::plan(calls)).await.unwrap().batch.id;
+    let outcome = gate.person().confirm_batch(id, &["a", "b"]).await.unwrap();
+    assert_eq!(failures(&outcome.batch.actions[1]), [("1", "has_dependents")]);
+    assert_eq!(gate.value("SELECT pb FROM nodes WHERE id = 2").await, "1");
+}
+
+#[tokio::test]
 async fn a_cascade_that_is_added_while_the_write_waits_is_seen() {
     let gate = Setup::default().sql("CREATE TABLE notes (product bigint); INSERT INTO notes VALUES (1);").start().await;
     let staged = gate.stage("delete", json!({"id": 1})).await;

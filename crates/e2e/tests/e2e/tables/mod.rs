@@ -1,10 +1,13 @@
 //! The `postgres` provider, on tables as people really have them.
 
+mod changes;
 mod foreign_keys;
 mod inputs;
+mod queries;
 mod scope;
 mod sessions;
 mod triggers;
+mod undo;
 mod values;
 
 use countersign_e2e::*;
@@ -33,4 +36,30 @@ fn on(table: &str, columns: &str) -> String {
 
 async fn refusal(gate: &Cluster, tool: &str, input: Value, code: Code) -> countersign_types::Error {
     refused(gate.agent().prepare(request(tool, input)).await, code)
+}
+
+/// Customers, their orders and those orders' lines, open to SQL.
+fn sales() -> Setup {
+    Setup::default()
+        .sql(include_str!("../../../fixtures/sales.sql"))
+        .toml(include_str!("../../../fixtures/sales.toml"))
+        .sql_tools()
+}
+
+fn sql(text: &str) -> Value {
+    json!({"sql": text})
+}
+
+fn summaries(action: &Action) -> Vec<&str> {
+    action.record_groups.iter().map(|group| group.summary.as_str()).collect()
+}
+
+/// Every row of the sales tables, less what triggers set.
+async fn contents(gate: &Cluster) -> String {
+    let rows = |table| format!("SELECT to_jsonb(t) - 'updated_at' AS row FROM {table} t");
+    gate.value(&format!(
+        "SELECT jsonb_agg(row ORDER BY row) FROM ({}) t",
+        ["customers", "orders", "lines"].map(rows).join(" UNION ALL ")
+    ))
+    .await
 }

@@ -90,22 +90,15 @@ async fn select_filters_sorts_and_pages_within_the_tenant() {
 
 #[tokio::test]
 async fn a_cascade_to_rows_that_the_role_cannot_see_is_refused() {
-    let sql = "CREATE ROLE limited LOGIN PASSWORD 'limited';
+    let sql = "CREATE ROLE limited; GRANT ALL ON products, writes TO limited;
                CREATE TABLE notes (product bigint REFERENCES products ON DELETE CASCADE);
-               INSERT INTO notes VALUES (1);
-               ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
-               GRANT SELECT ON products, notes TO limited;";
-    let mut gate = Setup::default().sql(sql).start().await;
-    let address = gate.shop_url.split_once('@').unwrap().1;
-    gate.prepare.process.set_variable("SHOP_URL", &format!("postgres://limited:limited@{address}"));
-    gate.prepare.restart().await;
-
-    assert!(
-        refused(gate.agent().prepare(request("delete", json!({"id": 1}))).await, Code::SchemaDrift)
-            .message
-            .contains("notes")
-    );
-    assert_eq!(gate.run("update", set_price(1, 20)).await.status, Status::Confirmed);
+               CREATE TABLE unreadable (product bigint REFERENCES products ON DELETE SET NULL);
+               INSERT INTO notes VALUES (1); INSERT INTO unreadable VALUES (2);
+               ALTER TABLE notes ENABLE ROW LEVEL SECURITY; GRANT SELECT ON notes TO limited;";
+    let gate = Setup::default().sql(sql).set("providers.shop", "settings = { role = 'limited' }").start().await;
+    let action = gate.run("delete", json!({"records": [{"id": 1}, {"id": 2}, {"id": 3}]})).await;
+    assert_eq!(failures(&action), [("1", "has_dependents"), ("2", "has_dependents")]);
+    assert_eq!((gate.writes().await, gate.value("SELECT count(*) FROM notes").await), (vec![3], "1".into()));
 }
 
 #[tokio::test]

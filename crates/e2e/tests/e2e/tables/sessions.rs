@@ -7,13 +7,14 @@ async fn defaults_and_triggers_run_under_the_databases_settings() {
     let sql = "
         ALTER DATABASE shop SET timezone = 'Asia/Tokyo'; ALTER DATABASE shop SET datestyle = 'SQL, DMY';
         ALTER DATABASE shop SET intervalstyle = 'sql_standard'; ALTER DATABASE shop SET extra_float_digits = -3;
+        ALTER DATABASE shop SET standard_conforming_strings = off; ALTER DATABASE shop SET quote_all_identifiers = on;
         CREATE TABLE log (id serial PRIMARY KEY, made timestamp DEFAULT now(), exactly timestamptz DEFAULT now(),
                           day date, local timestamp, at timestamptz, span interval, ratio float8, seen text);
         CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             NEW.seen = concat_ws(' ', NEW.day, NEW.at, NEW.span, NEW.ratio); RETURN NEW;
         END $$;
         CREATE TRIGGER see BEFORE INSERT OR UPDATE ON log FOR EACH ROW EXECUTE FUNCTION see();";
-    let gate = crud(Setup::default().sql(sql), "log", &on("log", "day local at span ratio")).start().await;
+    let gate = crud(Setup::default().sql(sql), "log", &on("log", "exactly day local at span ratio")).start().await;
     let mut values = json!({
         "day": "2026-02-01", "local": "2026-01-01T10:00:00+02:00", "at": "2026-01-01T10:00:00", "span": "P-1DT2H", "ratio": 0.1234567890123456,
     });

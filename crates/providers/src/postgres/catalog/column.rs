@@ -9,12 +9,16 @@ use serde_json::Value;
 use uuid::Uuid;
 
 #[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Column {
     pub name: String,
     /// As in `CREATE TABLE`, with its length or scale.
     pub declared_type: String,
     /// From the declared type down to the base type.
     pub type_oids: Vec<u32>,
+    /// Their schemas and names, less arrays and row types.
+    pub type_names: Vec<(String, String)>,
+    pub category: char,
     /// What is left without domains, arrays and lengths. It is qualified if it is off the search path.
     pub base_type: String,
     pub base_name: String,
@@ -25,6 +29,7 @@ pub struct Column {
     pub is_array: bool,
     pub dimensions: u16,
     pub labels: Option<Vec<String>>,
+    pub domain_checks: Vec<String>,
     pub is_required: bool,
     pub is_readable: bool,
     pub is_generated: bool,
@@ -35,6 +40,7 @@ pub struct Column {
     /// Or the expression that generates it.
     pub default: Option<String>,
     pub has_constant_default: bool,
+    pub has_volatile_default: bool,
     pub comment: Option<String>,
 }
 
@@ -61,7 +67,7 @@ impl Column {
         match self.base_name.as_str() {
             _ if self.labels.is_some() => Kind::Other,
             "citext" => Kind::Text,
-            "geometry" | "geography" if self.has_own_operators && !self.is_array => Kind::Geometry,
+            "geometry" | "geography" if self.has_own_operators && self.dimensions <= 1 => Kind::Geometry,
             _ if self.base_schema != "pg_catalog" => Kind::Other,
             "bool" => Kind::Boolean,
             "int2" | "int4" => Kind::Integer,
@@ -74,6 +80,37 @@ impl Column {
             "json" | "jsonb" => Kind::Json,
             _ => Kind::Other,
         }
+    }
+
+    /// One that counts rows.
+    pub fn counter() -> Self {
+        Self {
+            base_type: "integer".into(),
+            base_name: "int4".into(),
+            base_schema: "pg_catalog".into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn renamed(&self, name: String) -> Self {
+        Self { name, ..self.clone() }
+    }
+
+    /// Whether no setting bears on how its values are shown.
+    pub fn shows_alike_everywhere(&self) -> bool {
+        !matches!(self.kind(), Kind::Float | Kind::Date | Kind::Other)
+            || self.labels.is_some()
+            || ["date", "timestamp", "uuid"].contains(&self.base_name.as_str())
+    }
+
+    pub fn has_equality(&self) -> bool {
+        // Postgres's geometric types compare by area, if at all.
+        self.category != 'G' && !["json", "xml"].contains(&self.base_name.as_str())
+    }
+
+    /// A cast to it cuts a value that is too long, where an assignment fails.
+    pub fn has_length(&self) -> bool {
+        ["varchar", "bpchar", "bit", "varbit"].contains(&self.base_name.as_str())
     }
 
     pub fn is_document(&self) -> bool {
@@ -129,12 +166,26 @@ impl Column {
     /// A value of this column as JSON. What a float can't hold is a string.
     pub fn shown(&self, value: &str) -> String {
         match self.kind() {
-            // With this many digits, it reads back as the very same coordinates.
-            Kind::Geometry => format!("to_json({}.st_asewkt({value}, 30))", self.base_schema),
             Kind::Json if self.is_array => format!("to_json({value})"),
             Kind::Boolean | Kind::Integer | Kind::Float | Kind::Date => format!("to_json({value})"),
             Kind::Text if self.base_schema == "pg_catalog" => format!("to_json({value})"),
-            _ => format!("to_json({}::{})", self.portable(value), self.array_of("text")),
+            _ => format!("to_json({})", self.as_text(value)),
+        }
+    }
+
+    /// As a person would read it. An array stays one.
+    pub fn as_text(&self, value: &str) -> String {
+        // With this many digits, a geometry reads back as the very same coordinates.
+        let readable = |value: &str| format!("{}.st_asewkt({value}, 30)", self.base_schema);
+        match self.kind() {
+            Kind::Geometry if self.is_array => {
+                format!(
+                    "CASE WHEN {value} IS NOT NULL THEN ARRAY(SELECT {} FROM unnest({value}) AS shape) END",
+                    readable("shape")
+                )
+            }
+            Kind::Geometry => readable(value),
+            _ => format!("{}::{}", self.portable(value), self.array_of("text")),
         }
     }
 
@@ -157,11 +208,11 @@ impl Column {
 
     /// Whether some value of this column could have this text. Tenant ids are any text, and comparing a misfit would be an error.
     pub fn can_hold(&self, text: &str) -> bool {
-        match self.base_type.as_str() {
+        match self.base_name.as_str() {
             "uuid" => Uuid::try_parse(text).is_ok_and(|id| id.to_string() == text),
-            "smallint" => text.parse::<i16>().is_ok(),
-            "integer" => text.parse::<i32>().is_ok(),
-            "bigint" => text.parse::<i64>().is_ok(),
+            "int2" => text.parse::<i16>().is_ok(),
+            "int4" => text.parse::<i32>().is_ok(),
+            "int8" => text.parse::<i64>().is_ok(),
             _ => self.labels.as_ref().is_none_or(|labels| labels.iter().any(|label| label == text)),
         }
     }

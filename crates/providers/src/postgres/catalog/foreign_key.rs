@@ -9,6 +9,8 @@ pub struct ForeignKey {
     pub to: KeyEnd,
     on_delete: Reaction,
     on_update: Reaction,
+    /// Of `ON DELETE SET NULL (columns)`.
+    pub cleared: Option<Vec<String>>,
     pub is_deferred: bool,
     comparisons: Vec<Comparison>,
 }
@@ -41,6 +43,18 @@ struct Comparison {
     child_type: Option<String>,
     parent_collation: Option<String>,
     child_collation: Option<String>,
+}
+
+impl Reaction {
+    /// None for the default.
+    pub fn as_sql(self) -> Option<&'static str> {
+        match self {
+            Self::Refuse => None,
+            Self::Cascade => Some("CASCADE"),
+            Self::SetNull => Some("SET NULL"),
+            Self::SetDefault => Some("SET DEFAULT"),
+        }
+    }
 }
 
 impl ForeignKey {

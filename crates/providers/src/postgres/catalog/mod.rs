@@ -1,6 +1,7 @@
 //! What the system catalogs say of tables.
 
 mod column;
+mod constraint;
 mod foreign_key;
 mod relation;
 mod trigger;
@@ -9,12 +10,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use column::{Column, Kind, list, text_of};
-use countersign_connect::{Params, Session};
+pub use constraint::Unique;
+use countersign_connect::{Params, Row, Session};
 use countersign_types::Code;
-pub use foreign_key::ForeignKey;
+pub use foreign_key::{ForeignKey, Reaction};
 pub use relation::Relation;
 
 use super::Fallible;
+
+const TYPE: &str = concat!("(\n", include_str!("type.sql"), ")");
+
+/// A column for each of these types, for values that belong to no table.
+pub async fn columns_of_types(db: &Session, oids: &[u32]) -> Fallible<Vec<Column>> {
+    let sql = format!(
+        "SELECT {TYPE}::text FROM unnest($1::oid[]) WITH ORDINALITY AS u (oid, n),
+             LATERAL (SELECT oid AS atttypid, -1 AS atttypmod, 0::oid AS attcollation) AS a ORDER BY n"
+    );
+    let params = Params::of([format!("{{{}}}", list(oids, u32::to_string)), "true".into()]);
+    let column =
+        |row: &Row| Ok(serde_json::from_str(&row.get::<String>(0)?).map_err(|error| Code::Internal.error(error))?);
+    db.rows(&sql, &params).await?.iter().map(column).collect()
+}
 
 /// Reads each table once, and remembers which it has read.
 ///
@@ -37,7 +53,8 @@ impl<'a> Catalog<'a> {
             return Ok(known.clone());
         }
         let params = Params::of([oid.to_string(), self.assumes_rights.to_string()]);
-        let text: String = self.db.row(include_str!("relation.sql"), &params).await?.get(0)?;
+        let text: String =
+            self.db.row(&include_str!("relation.sql").replace("(:type)", TYPE), &params).await?.get(0)?;
         let relation: Arc<_> =
             serde_json::from_str::<Relation>(&text).map_err(|error| Code::Internal.error(error))?.into();
         self.read.insert(oid, relation.clone());

@@ -2,6 +2,7 @@ use countersign_connect::identifier;
 use countersign_domain::config::Operation;
 use serde::Deserialize;
 
+use super::constraint::{Check, Unique};
 use super::trigger::Trigger;
 use super::{Column, ForeignKey};
 
@@ -14,9 +15,11 @@ pub struct Relation {
     pub name: String,
     /// Qualified and quoted.
     pub sql: String,
+    /// Its name alone finds it.
+    pub is_on_path: bool,
     kind: char,
     /// The table and its partitions.
-    pub(super) family: Vec<u32>,
+    pub family: Vec<u32>,
     aliases: Vec<(String, String)>,
     pub comment: Option<String>,
     pub is_readable: bool,
@@ -33,6 +36,10 @@ pub struct Relation {
     pub triggers: Vec<Trigger>,
     pub key: Vec<String>,
     pub columns: Vec<Column>,
+    pub checks: Vec<Check>,
+    /// What a row must meet to fit some partition.
+    pub partitioning: Option<Check>,
+    pub uniques: Vec<Unique>,
     pub references: Vec<ForeignKey>,
     pub dependents: Vec<ForeignKey>,
 }
@@ -51,6 +58,27 @@ impl Relation {
 
     pub fn columns_named<'a>(&'a self, names: &'a [String]) -> impl Iterator<Item = &'a Column> + Clone {
         names.iter().filter_map(|name| self.column(name))
+    }
+
+    /// Whether they are one table, or one is a partition of the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.family.contains(&other.oid) || other.family.contains(&self.oid)
+    }
+
+    pub fn is_wholly_readable(&self) -> bool {
+        self.columns.iter().all(|column| column.is_readable && column.is_type_usable)
+    }
+
+    pub fn points_at(&self, other: &Self) -> bool {
+        self.references.iter().any(|key| key.to.oid == other.oid)
+    }
+
+    pub fn has_parts(&self) -> bool {
+        self.has_heirs || self.kind == 'p'
+    }
+
+    pub fn is_view(&self) -> bool {
+        self.kind == 'v'
     }
 
     pub fn is_table(&self) -> bool {
@@ -74,6 +102,26 @@ impl Relation {
     /// Whether a trigger may put a row right, or skip it, before the constraints judge it.
     pub fn edits_rows_on(&self, operation: Operation) -> bool {
         self.triggers_on(operation).any(|trigger| trigger.edits_rows)
+    }
+
+    /// Whether a trigger may yet change these columns, or other rows, before the constraints judge a row.
+    pub fn may_put_right(&self, operation: Operation, names: &[String]) -> bool {
+        let mut early = self.triggers_on(operation).filter(|trigger| trigger.edits_rows || trigger.is_rule);
+        early.any(|trigger| {
+            trigger.assigned().is_none_or(|own| self.affects(names, |name| own.iter().any(|own| own == name)))
+        })
+    }
+
+    /// Whether a trigger overwrites whatever this operation writes to the column. Nobody writes a search vector by hand.
+    pub fn is_owned(&self, column: &Column, operation: Operation) -> bool {
+        (column.base_name == "tsvector" && self.has_assigned(&column.name, operation))
+            || self.triggers_on(operation).any(|trigger| trigger.edits_rows && trigger.owns(&column.name, operation))
+    }
+
+    /// Whether a trigger is seen to assign to the column, at least sometimes.
+    pub fn has_assigned(&self, column: &str, operation: Operation) -> bool {
+        self.triggers_on(operation)
+            .any(|trigger| trigger.edits_rows && trigger.targets().iter().any(|own| own == column))
     }
 
     /// Postgres's message, with the table's own names in place of its partitions'.

@@ -59,6 +59,7 @@ SELECT json_build_object(
     'schema', n.nspname,
     'name', c.relname,
     'sql', format('%I.%I', n.nspname, c.relname),
+    'is_on_path', pg_table_is_visible(c.oid),
     'kind', c.relkind,
     'family', ARRAY(SELECT oid::int8 FROM family ORDER BY 1),
     'comment', obj_description(c.oid, 'pg_class'),
@@ -70,7 +71,7 @@ SELECT json_build_object(
     'policies', CASE WHEN c.relrowsecurity THEN ARRAY(
         SELECT json_build_object('name', polname, 'settings', ARRAY(
             SELECT DISTINCT found[1] FROM regexp_matches(
-                concat(pg_get_expr(polqual, c.oid), pg_get_expr(polwithcheck, c.oid)), 'current_setting\(''([^'']+)', 'g'
+                concat(pg_get_expr(polqual, c.oid), pg_get_expr(polwithcheck, c.oid)), 'current_setting[(]''([^'']+)', 'g'
             ) AS found))
         FROM pg_policy WHERE polrelid = c.oid ORDER BY polname) END,
     'has_heirs', c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
@@ -95,6 +96,7 @@ SELECT json_build_object(
                 CASE WHEN t.tgtype & 16 > 0 THEN 'update' END], NULL),
             'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.tgrelid AND attnum = ANY (t.tgattr) ORDER BY 1),
             'is_conditional', t.tgqual IS NOT NULL OR f.parent IS NOT NULL,
+            'condition', substring(pg_get_triggerdef(t.oid) FROM ' WHEN (.*) EXECUTE FUNCTION'),
             'function', p.proname,
             'argument', split_part(encode(t.tgargs, 'escape'), E'\\000', 1),
             'source', CASE WHEN t.tgtype & 3 = 3 THEN p.prosrc ELSE '' END)
@@ -121,21 +123,9 @@ SELECT json_build_object(
     ), '{}'),
 
     'columns', ARRAY(
-        SELECT json_build_object(
+        SELECT (:type) || jsonb_build_object(
             'name', a.attname,
-            'declared_type', format_type(a.atttypid, a.atttypmod),
-            'type_oids', base.layers,
-            'base_type', format_type(base.oid, -1),
-            'base_name', base.typname,
-            'base_schema', base.typnamespace::regnamespace,
-            'has_own_operators', EXISTS (
-                SELECT FROM pg_operator WHERE oprname = '=' AND oprleft = base.oid AND oprnamespace = base.typnamespace),
-            'is_type_usable', $2::bool OR has_schema_privilege(base.typnamespace, 'USAGE'),
-            'collation', CASE WHEN a.attcollation <> base.typcollation THEN a.attcollation::regcollation END,
-            'is_array', base.is_array,
             'dimensions', a.attndims,
-            'labels', CASE WHEN base.typtype = 'e' THEN ARRAY(
-                SELECT enumlabel FROM pg_enum WHERE enumtypid = base.oid ORDER BY enumsortorder) END,
             'is_required', a.attnotnull OR own.typnotnull,
             'is_readable', $2::bool OR has_column_privilege(c.oid, a.attnum, 'SELECT'),
             'is_generated', a.attgenerated <> '',
@@ -147,10 +137,9 @@ SELECT json_build_object(
             'default', pg_get_expr(coalesce(d.adbin, own.typdefaultbin), c.oid),
             -- A default is constant if its tree has nothing but constants, coercions and immutable functions.
             'has_constant_default', coalesce(a.attgenerated = ''
-                AND tree !~ '\{(?!CONST|FUNCEXPR|RELABELTYPE|COERCETODOMAIN|ARRAYEXPR|ARRAYCOERCEEXPR|CASETESTEXPR)[A-Z]'
-                AND NOT EXISTS (
-                    SELECT FROM regexp_matches(tree, ':funcid (\d+)', 'g') AS called
-                    JOIN pg_proc p ON p.oid = called[1]::oid WHERE p.provolatile <> 'i'), false),
+                AND tree !~ '[{](?!CONST|FUNCEXPR|RELABELTYPE|COERCETODOMAIN|ARRAYEXPR|ARRAYCOERCEEXPR|CASETESTEXPR)[A-Z]'
+                AND volatility = 'i', false),
+            'has_volatile_default', volatility = 'v',
             'comment', col_description(c.oid, a.attnum)
         )
         FROM pg_attribute a
@@ -158,20 +147,50 @@ SELECT json_build_object(
         LEFT JOIN pg_attrdef d ON d.adrelid = c.oid AND d.adnum = a.attnum,
         LATERAL (SELECT coalesce(d.adbin, own.typdefaultbin)::text AS tree) AS default_tree,
         LATERAL (
-            -- Looks through domains and arrays to the type at the bottom.
-            WITH RECURSIVE layer (oid, is_array, layers) AS (
-                SELECT a.atttypid, false, ARRAY[a.atttypid::int8]
-                UNION ALL
-                SELECT below, is_array OR t.typtype <> 'd', layers || below::int8
-                FROM layer JOIN pg_type t USING (oid),
-                     LATERAL (SELECT CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.typelem END AS below) AS next
-                WHERE t.typtype = 'd' OR t.typcategory = 'A'
-            )
-            SELECT * FROM layer JOIN pg_type USING (oid) ORDER BY cardinality(layers) DESC LIMIT 1
-        ) AS base
+            SELECT coalesce(max(p.provolatile::text), 'i') AS volatility
+            FROM regexp_matches(tree, ':funcid ([0-9]+)', 'g') AS called JOIN pg_proc p ON p.oid = called[1]::oid
+        ) AS default_functions
         WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
         ORDER BY a.attnum
     ),
+
+    -- A partition's own constraints come with the condition that its rows meet. Inherited ones are told once.
+    'checks', ARRAY(
+        SELECT json_build_object(
+            'name', k.conname, 'condition', pg_get_expr(k.conbin, k.conrelid), 'within', f.within,
+            'columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = f.oid AND attnum = ANY (k.conkey)))
+        FROM pg_constraint k JOIN family f ON f.oid = k.conrelid
+        WHERE k.contype = 'c' AND (f.parent IS NULL OR k.coninhcount = 0) AND 0 <> ALL (coalesce(k.conkey, '{}'))
+          AND to_jsonb(k) -> 'conenforced' IS DISTINCT FROM 'false'
+        ORDER BY k.conname),
+    'partitioning', CASE WHEN c.relkind = 'p' OR c.relispartition THEN json_build_object(
+        'name', '',
+        'condition', CASE c.relkind
+            WHEN 'p' THEN coalesce((SELECT string_agg(coalesce(within, 'true'), ' OR ') FROM family WHERE is_leaf), 'false')
+            ELSE coalesce(pg_get_partition_constraintdef(c.oid), 'true')
+        END,
+        'columns', ARRAY(
+            SELECT DISTINCT attname FROM pg_partitioned_table p JOIN pg_attribute a ON a.attrelid = p.partrelid
+            WHERE (p.partrelid IN (SELECT oid FROM family) OR p.partrelid IN (SELECT pg_partition_ancestors(c.oid)))
+              AND (a.attnum = ANY (p.partattrs) OR p.partexprs::text ~ (':varattno ' || a.attnum || ' ')))) END,
+    'uniques', ARRAY(
+        SELECT json_build_object(
+            'name', x.relname,
+            'parts', ARRAY(SELECT pg_get_indexdef(x.oid, n, false) FROM generate_series(1, i.indnkeyatts) AS n),
+            'plain_parts', ARRAY(
+                SELECT (SELECT attname FROM pg_attribute WHERE attrelid = f.oid AND attnum = i.indkey[n - 1])
+                FROM generate_series(1, i.indnkeyatts) AS n),
+            'columns', ARRAY(
+                SELECT attname FROM pg_attribute WHERE attrelid = f.oid AND (attnum = ANY (i.indkey[:i.indnkeyatts - 1])
+                    OR concat(i.indexprs, i.indpred) ~ (':varattno ' || attnum || ' '))),
+            'predicate', pg_get_expr(i.indpred, f.oid),
+            'within', f.within,
+            'are_nulls_alike', coalesce(to_jsonb(i) -> 'indnullsnotdistinct', 'false'),
+            'is_deferrable', NOT i.indimmediate,
+            'is_deferred', EXISTS (SELECT FROM pg_constraint WHERE conindid = x.oid AND contype <> 'f' AND condeferred))
+        FROM pg_index i JOIN family f ON f.oid = i.indrelid JOIN pg_class x ON x.oid = i.indexrelid
+        WHERE i.indisunique AND i.indisvalid AND (f.parent IS NULL OR NOT x.relispartition)
+        ORDER BY i.indisprimary DESC, x.relname),
 
     -- Partitioning copies a foreign key for each partition. The copies are left out wherever their parent is listed.
     'references', ARRAY(

@@ -19,40 +19,70 @@ pub struct Trigger {
     pub columns: Vec<String>,
     /// It has a WHEN clause, or is on some partitions only.
     pub is_conditional: bool,
+    /// Its WHEN clause.
+    condition: Option<String>,
     function: String,
     argument: String,
     source: String,
 }
 
-impl Trigger {
-    /// Whether it plainly overwrites whatever is written to the column.
-    ///
-    /// Its source must assign to the column without ever reading it, and not under a test of the new row's values.
-    pub fn owns(&self, column: &str) -> bool {
-        if SET_THEIR_ARGUMENT.contains(&self.function.as_str()) {
-            return self.argument == column;
-        }
-        let tokens = Tokenizer::new(&PostgreSqlDialect {}, &self.source).tokenize().unwrap_or_default();
-        let words = tokens.into_iter().filter_map(|token| match token {
-            Token::Whitespace(_) => None,
-            Token::Word(word) if word.quote_style.is_some() => Some(word.value),
-            other => Some(other.to_string().to_lowercase()),
-        });
-        let words: Vec<_> = words.collect();
-        let words: Vec<_> = words.iter().map(String::as_str).collect();
+/// What lets a trigger do more than assign to the new row.
+const FAR_REACHING: [&str; 7] = ["insert", "update", "delete", "merge", "perform", "execute", "call"];
 
-        let (mut is_assigned, mut tests_values) = (false, Vec::new());
+impl Trigger {
+    /// The columns that its source assigns to.
+    pub fn targets(&self) -> Vec<String> {
+        if SET_THEIR_ARGUMENT.contains(&self.function.as_str()) {
+            return vec![self.argument.clone()];
+        }
+        let words = words(&self.source);
+        let targets = words.array_windows().filter_map(|[before, new, dot, name, after]| {
+            (new == "new" && dot == "." && is_target(before, after)).then(|| name.clone())
+        });
+        targets.collect()
+    }
+
+    /// Whether it may skip the row's write.
+    pub fn may_skip(&self) -> bool {
+        self.is_rule || words(&self.source).array_windows().any(|[word, row]| word == "return" && row == "null")
+    }
+
+    /// Its targets, if it plainly does nothing else to this row or another, and never skips the write.
+    pub fn assigned(&self) -> Option<Vec<String>> {
+        let words = words(&self.source);
+        let does_more = words.array_windows().any(|[word, next, after]| {
+            FAR_REACHING.contains(&word.as_str())
+                || (word == "return" && (next != "new" || after != ";"))
+                || (next == "new" && after != "." && is_target(word, after))
+                || (word == "into" && next == "new" && words.contains(&",".into()))
+        });
+        let is_plain = words.contains(&"return".into()) && !does_more;
+        (is_plain || SET_THEIR_ARGUMENT.contains(&self.function.as_str())).then(|| self.targets())
+    }
+
+    /// Whether it plainly overwrites whatever this operation writes to the column.
+    ///
+    /// Its source must assign to the column without reading it, except to count it up, and whatever the row's values.
+    pub fn owns(&self, column: &str, operation: Operation) -> bool {
+        let mut branches = vec![Branch::of(&words(self.condition.as_deref().unwrap_or("old new")), operation)];
+        if SET_THEIR_ARGUMENT.contains(&self.function.as_str()) {
+            return self.argument == column && branches == [Branch::Taken];
+        }
+        let (words, mut is_assigned) = (words(&self.source), false);
+        let test =
+            |rest: &[String]| Branch::of(rest.split(|word| word == "then").next().unwrap_or_default(), operation);
+        let texts: Vec<_> = words.iter().map(String::as_str).collect();
         for at in 0..words.len() {
-            match &words[at..] {
-                ["end", "if", ..] => _ = tests_values.pop(),
-                [before, "if", rest @ ..] if *before != "end" => {
-                    let test = rest.split(|word| *word == "then").next().unwrap_or_default();
-                    tests_values.push(test.contains(&"new") && !test.contains(&"old"));
-                }
-                [before, "new", ".", name, after, ..] if *name == column => {
-                    let begins_statement = [";", "begin", "then", "else"].contains(before);
-                    let is_target = *before == "into" || (begins_statement && ["=", ":="].contains(after));
-                    if !is_target || tests_values.contains(&true) {
+            let is_skipped = branches.contains(&Branch::Skipped);
+            match (&texts[at..], branches.last_mut()) {
+                (["end", "if", ..], _) => _ = branches.pop(),
+                ([before, "if", ..], _) if *before != "end" => branches.push(test(&words[at + 2..])),
+                ([";", "else" | "elsif", ..], Some(branch @ Branch::Taken)) => *branch = Branch::Skipped,
+                ([";", "else", ..], Some(branch @ Branch::Skipped)) => *branch = Branch::Taken,
+                ([";", "elsif", ..], Some(branch @ Branch::Skipped)) => *branch = test(&words[at + 2..]),
+                ([before, "new", ".", name, after, ..], _) if *name == column && !is_skipped => {
+                    let counts_up = is_assigned && ["=", ":="].contains(before) && *after == "+";
+                    if !(counts_up || is_target(before, after)) || branches.contains(&Branch::Depends) {
                         return false;
                     }
                     is_assigned = true;
@@ -64,17 +94,61 @@ impl Trigger {
     }
 }
 
+#[derive(PartialEq)]
+enum Branch {
+    Taken,
+    Skipped,
+    Depends,
+}
+
+impl Branch {
+    /// A test that only asks whether something has changed counts as met.
+    fn of(test: &[String], operation: Operation) -> Self {
+        let has = |word: &str| test.iter().any(|own| own == word);
+        let has_constant =
+            test.iter().any(|word| word == "null" || word.starts_with(|c: char| c == '\'' || c.is_ascii_digit()));
+        match has("tg_op") {
+            true if has("new") || has("<>") || has("!=") => Self::Depends,
+            true if has(&format!("'{operation:?}'").to_lowercase()) => Self::Taken,
+            true => Self::Skipped,
+            false if has("old") && has("new") && !has_constant => Self::Taken,
+            false => Self::Depends,
+        }
+    }
+}
+
+fn words(source: &str) -> Vec<String> {
+    let tokens = Tokenizer::new(&PostgreSqlDialect {}, source).tokenize().unwrap_or_default();
+    let words = tokens.into_iter().filter_map(|token| match token {
+        Token::Whitespace(_) => None,
+        Token::Word(word) if word.quote_style.is_some() => Some(word.value),
+        other => Some(other.to_string().to_lowercase()),
+    });
+    words.collect()
+}
+
+/// Whether what stands between these two words is being assigned to.
+fn is_target(before: &str, after: &str) -> bool {
+    before == "into" || ([";", "begin", "then", "else", "loop"].contains(&before) && ["=", ":="].contains(&after))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_column_is_owned_only_if_what_was_sent_can_never_stay() {
-        let owns =
-            |body: &str| Trigger { source: format!("BEGIN {body} RETURN NEW; END"), ..Trigger::default() }.owns("at");
+        let owns = |body: &str| {
+            Trigger { source: format!("BEGIN {body} RETURN NEW; END"), ..Trigger::default() }
+                .owns("at", Operation::Update)
+        };
         assert!(owns("NEW.at = CURRENT_TIMESTAMP;"));
         assert!(owns(r#"IF NEW IS DISTINCT FROM OLD THEN new."at" := now(); END IF;"#));
         assert!(owns("IF NEW.n < 0 THEN RAISE 'no'; END IF; SELECT now() INTO NEW.at;"));
+        assert!(owns("NEW.at := NEW.at + 1;"));
+        assert!(owns("IF TG_OP = 'INSERT' THEN NEW.other = 1; ELSE NEW.at = now(); END IF;"));
+        assert!(!owns("IF TG_OP = 'INSERT' THEN NEW.at = now(); END IF;"));
+        assert!(!owns("IF NEW.state = 'paid' AND OLD.state <> 'paid' THEN NEW.at = now(); END IF;"));
         assert!(!owns("NEW.at = lower(NEW.at);"));
         assert!(!owns("IF NEW.at IS NULL THEN NEW.at = now(); END IF;"));
         assert!(!owns("IF NEW.state = 'paid' THEN NEW.at = now(); END IF;"));

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use countersign_domain::config::{Operation, TableGrant};
 use countersign_types::{Code, Error};
 
-use super::{Checker, Scoped};
+use super::{Overlays, Scoped, Sketch};
 use crate::postgres::Fallible;
-use crate::postgres::catalog::{Catalog, ForeignKey, Relation, list};
-use crate::postgres::encoding::{RowSet, Values, index_of};
+use crate::postgres::catalog::{Catalog, Column, ForeignKey, Relation, list};
+use crate::postgres::encoding::{RowSet, Values, encoded, index_of, named, shown_array};
 
 /// A foreign key that points at columns which a write may remove or change.
 #[derive(Debug)]
@@ -24,30 +24,26 @@ pub struct Excused<'a> {
 }
 
 impl Dependent {
-    pub async fn load_all(
-        catalog: &mut Catalog<'_>,
-        grant: &TableGrant,
-        relation: &Relation,
-        checker: &mut Checker,
-    ) -> Fallible<Vec<Self>> {
+    pub async fn load_all(catalog: &mut Catalog<'_>, grant: &TableGrant, relation: &Relation) -> Fallible<Vec<Self>> {
         let mut dependents = Vec::new();
         for key in &relation.dependents {
             let is_changed = relation.affects(&key.to.columns, |name| grant.update.iter().any(|own| own == name));
-            if !(grant.delete || is_changed || (grant.allows(Operation::Update) && may_change_unasked(relation, key))) {
+            // An undo deletes what an insert added.
+            let removes = grant.delete || grant.allows(Operation::Insert);
+            if !(removes
+                || is_changed
+                || (grant.allows(Operation::Update) && (key.to.is_partial() || may_change_unasked(relation, key))))
+            {
                 continue;
             }
-            let dependent = Self { key: key.clone(), source: catalog.relation(key.from.oid).await? };
-            let cascades =
-                (grant.delete && key.cascades(Operation::Delete)) || (is_changed && key.cascades(Operation::Update));
-            // A cascade ignores grants and row-level security, so it would reach rows that no check here can see.
-            if cascades && (dependent.source.hides_rows || !dependent.is_readable(relation)) {
-                let source = &dependent.source.sql;
-                let message = format!("this write cascades to {source}, and the role can't see all of its rows");
-                checker.report(&["table"], message, "let the role read that whole table, or remove the cascade");
-            }
-            dependents.push(dependent);
+            dependents.push(Self { key: key.clone(), source: catalog.relation(key.from.oid).await? });
         }
         Ok(dependents)
+    }
+
+    /// A cascade ignores grants and row-level security, so it may reach rows that no query here can see.
+    pub fn may_hide_rows(&self, relation: &Relation) -> bool {
+        self.source.policies.is_some() || !self.is_readable(relation)
     }
 
     fn is_readable(&self, relation: &Relation) -> bool {
@@ -65,43 +61,33 @@ impl Dependent {
 /// changes unasked fails the write anyway.
 fn may_change_unasked(relation: &Relation, key: &ForeignKey) -> bool {
     let has_triggers = relation.triggers_on(Operation::Update).next().is_some();
-    let mut outside_key = relation.columns_named(&key.to.columns).filter(|column| !relation.key.contains(&column.name));
-    key.cascades(Operation::Update) && outside_key.any(|column| has_triggers || column.is_generated)
+    let mut referenced = relation.columns_named(&key.to.columns).filter(|column| !relation.key.contains(&column.name));
+    key.cascades(Operation::Update) && referenced.any(|column| has_triggers || column.is_generated)
+}
+
+/// A row that points at one of the given ones.
+pub struct Child {
+    pub parent: usize,
+    /// None unless it is the caller's, in a table that the tool has.
+    pub key: Option<Values>,
 }
 
 impl Scoped<'_> {
-    /// The indexes of the rows that others point at through this key. Where a cascade may reach rows that the role
-    /// can't see, that is all of them.
+    /// The indexes of the stored rows that others are seen to point at through this key.
     pub async fn holders(
         &self,
         dependent: &Dependent,
-        operation: Operation,
         keys: &[&Values],
         excused: Option<&Excused<'_>>,
     ) -> Fallible<Vec<usize>> {
         let (Dependent { key, source }, relation) = (dependent, &self.table.relation);
-        let cascades = key.cascades(operation);
         if keys.is_empty() || !dependent.is_readable(relation) {
-            // Postgres refuses the others by itself; looking ahead only spares a person a doomed approval.
-            return Ok((0..keys.len()).filter(|_| cascades).collect());
-        }
-        if cascades && source.policies.is_some() {
-            let sql = format!("SELECT row_security_active({}::oid)", source.oid);
-            if self.db.row(&sql, &Default::default()).await?.get(0)? {
-                return Ok((0..keys.len()).collect());
-            }
+            return Ok(Vec::new());
         }
         let mut params = self.params();
         let RowSet { from, fields } = self.key_set(&mut params, keys.iter().copied());
-        let is_excused = excused.map_or("false".into(), |Excused { scoped, keys }| {
-            let RowSet { from, fields } = scoped.key_set(&mut params, keys.iter().copied());
-            let own = list(&scoped.table.roles.key, |column| column.of("d"));
-            format!(
-                "{} AND ROW({own})::text IN (SELECT ROW({})::text FROM {from})",
-                scoped.owns("d"),
-                fields.join(", ")
-            )
-        });
+        let is_excused =
+            excused.map_or("false".into(), |Excused { scoped, keys }| scoped.is_among("d", &mut params, keys));
         let sql = format!(
             "SELECT v.n FROM {from} WHERE EXISTS (
                  SELECT FROM {table} t WHERE {matches} AND {ours} AND EXISTS (
@@ -115,6 +101,53 @@ impl Scoped<'_> {
             theirs = key.from.applies(),
         );
         self.db.rows(&sql, &params).await?.iter().map(|row| Ok(index_of(row.get(0)?))).collect()
+    }
+
+    /// Up to `limit` rows that point at `parents`, which are rows as they were before a planned write. With
+    /// `only_orphans`, those that still have a parent are left out.
+    pub async fn children(
+        &self,
+        dependent: &Dependent,
+        parents: &[&Sketch],
+        (own, overlays): (Option<Scoped<'_>>, &Overlays<'_>),
+        (limit, only_orphans): (usize, bool),
+    ) -> Fallible<Vec<Child>> {
+        let (Dependent { key, source }, relation) = (dependent, &self.table.relation);
+        if parents.is_empty() || !dependent.is_readable(relation) {
+            return Ok(Vec::new());
+        }
+        let (mut params, own_key) = (self.params(), own.map_or(&[][..], |own| &own.table.roles.key));
+        let referenced = list(relation.columns_named(&key.to.columns), Column::quoted);
+        let is_read = |column: &&Column| {
+            key.from.columns.contains(&column.name) || own.is_some_and(|own| own.table.roles.is_key(&column.name))
+        };
+        let is_own = own.map_or("false".into(), |own| own.owns("t"));
+        let select = format!("{is_own} AS cmax, {}", list(source.columns.iter().filter(is_read), Column::quoted));
+        let others = if only_orphans {
+            overlays.parts(relation, &referenced, key.to.applies(), &mut params)
+        } else {
+            Vec::new()
+        };
+        let is_orphan = others
+            .iter()
+            .map(|part| format!(" AND NOT EXISTS (SELECT FROM {part} r WHERE {})", key.finds_parent("r", "d")));
+        let finds = key.finds_children("p", "d") + &is_orphan.collect::<String>();
+        let joins = overlays
+            .parts(source, &select, key.from.applies(), &mut params)
+            .into_iter()
+            .map(|part| format!("SELECT p.cmin, d.* FROM p JOIN {part} d ON {finds}"));
+        let (joins, images) = (joins.collect::<Vec<_>>().join(" UNION ALL "), self.images(&mut params, parents));
+        // Inside, a LIMIT would tempt the planner into nested loops, which are slow when there is no child.
+        let found = format!(
+            "WITH p AS MATERIALIZED (SELECT cmin, {referenced} FROM ({images}) t WHERE {}) {joins}",
+            key.to.applies()
+        );
+        let sql = encoded(&found, &format!("t.cmin, t.cmax IS TRUE, {}", shown_array(own_key)));
+        let child = |row: &countersign_connect::Row| {
+            let key = if row.get(1)? { Some(named(own_key, row.text(2)?)?) } else { None };
+            Ok(Child { parent: index_of(row.get(0)?), key })
+        };
+        self.db.rows(&format!("SELECT * FROM ({sql}) t LIMIT {limit}"), &params).await?.iter().map(child).collect()
     }
 }
 

@@ -3,7 +3,9 @@
 mod cast;
 mod checker;
 mod dependents;
+mod foresight;
 mod moments;
+mod overlay;
 mod references;
 mod roles;
 mod rows;
@@ -13,12 +15,15 @@ use std::sync::Arc;
 
 pub use cast::{by_shape, have_one_shape};
 pub use checker::Checker;
-use countersign_domain::config::{TableGrant, suggestion};
+use countersign_domain::config::{Operation, TableGrant, suggestion};
+use countersign_domain::keys::digest;
+use countersign_types::{Code, Result};
 pub use dependents::{Dependent, Excused, has_dependents};
+pub use overlay::{Overlay, Overlays};
 pub use references::{Reference, Target};
 pub use roles::{Roles, needs_value};
 pub use rows::{Lock, Row, Scoped};
-use serde_json::Value;
+use serde_json::{Value, json};
 pub use sketch::Sketch;
 
 use super::Fallible;
@@ -28,6 +33,8 @@ use super::encoding::Values;
 
 #[derive(Debug)]
 pub struct Table {
+    /// With its schema, if another of the tool's tables has the same name.
+    pub name: String,
     pub grant: TableGrant,
     pub relation: Arc<Relation>,
     pub roles: Roles,
@@ -48,12 +55,49 @@ impl Table {
         let roles = Roles::assign(grant, &relation, checker);
         roles.check(grant, &relation, loader.privilege, checker);
         let references = Reference::load_all(loader, grant, &relation, checker).await?;
-        let dependents = Dependent::load_all(&mut loader.catalog, grant, &relation, checker).await?;
-        Ok(Some(Self { grant: grant.clone(), relation, roles, references, dependents }))
+        let dependents = Dependent::load_all(&mut loader.catalog, grant, &relation).await?;
+        Ok(Some(Self { name: relation.name.clone(), grant: grant.clone(), relation, roles, references, dependents }))
+    }
+
+    /// Changes when the same key comes to mean another row.
+    pub fn revision(&self) -> String {
+        let Self { relation, roles, grant, .. } = self;
+        let key: Vec<_> = roles.key.iter().map(|column| &column.name).collect();
+        json!([relation.database, relation.sql, key, grant.tenant_column, grant.organization_column]).to_string()
+    }
+
+    /// A version of what agents may set in the row. What triggers and other columns do leaves it as it is.
+    pub fn mark(&self, row: &Row) -> String {
+        let is_agents =
+            |name: &&String| self.grant.may_set(name) && !self.relation.has_assigned(name, Operation::Update);
+        digest(row.values.iter().filter(|(name, _)| is_agents(name)).map(|(_, value)| value.clone()).collect())
+    }
+
+    /// Says why not, if the operation may not set these visible columns.
+    pub fn require_settable(&self, operation: Operation, names: &[String]) -> Result<()> {
+        if let Some((_, twice)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
+            return Err(Code::InvalidInput.error(format_args!("column {twice:?} specified more than once")));
+        }
+        let granted = self.grant.settable(operation);
+        let Some(column) = self.relation.columns_named(names).find(|column| !granted.contains(&column.name)) else {
+            return Ok(());
+        };
+        let instead = match column {
+            _ if self.roles.owners().any(|owner| owner.name == column.name) => {
+                "It comes from the caller's token, so leave it out".into()
+            }
+            _ if self.relation.has_assigned(&column.name, operation) => "A trigger sets it, so leave it out".into(),
+            Column { is_generated: true, .. } | Column { is_identity: true, .. } => {
+                "The database generates it, so leave it out".into()
+            }
+            _ => format!("It may set: {}", granted.join(", ")),
+        };
+        let verb = format!("{operation:?}").to_uppercase();
+        Err(Code::SqlNotAllowed.error(format_args!("{verb} may not set {} of {}. {instead}", column.name, self.name)))
     }
 
     pub fn entity_type(&self) -> &str {
-        self.grant.entity.as_deref().unwrap_or(&self.relation.name)
+        self.grant.entity.as_deref().unwrap_or(&self.name)
     }
 
     /// A record's id as the input takes it: the key's value, or an object for a composite key.
@@ -67,6 +111,16 @@ impl Table {
 
     pub fn record_id(&self, values: &Values) -> String {
         text_of(&self.id_value(values))
+    }
+
+    /// An id that is unique among the records of several tables.
+    pub fn shared_id(&self, record_id: &str) -> String {
+        format!("{}:{record_id}", self.name)
+    }
+
+    /// The inverse of [`Table::shared_id`].
+    pub fn own_id<'a>(&self, shared_id: &'a str) -> Option<&'a str> {
+        shared_id.strip_prefix(&self.name)?.strip_prefix(':')
     }
 
     pub fn key_of(&self, record_id: &str) -> Values {

@@ -57,8 +57,9 @@ fn parts(text: &str) -> Option<(&str, bool)> {
         Some(text.trim_start_matches(|c: char| c.is_ascii_digit())).filter(|rest| rest.len() < text.len())
     }
     let text = text.trim();
-    let after_date = || number(number(number(text)?.strip_prefix('-')?)?.strip_prefix('-')?);
-    let time = after_date().or_else(|| number(text)?.starts_with(':').then_some(text))?;
+    let after_date = || number(number(number(text)?.strip_prefix(['-', '/'])?)?.strip_prefix(['-', '/'])?);
+    let bare = text.trim_start_matches(['T', 't']);
+    let time = after_date().or_else(|| number(bare)?.starts_with([':', '+', '-', 'Z']).then_some(bare))?;
     let time = time.trim_start_matches(['T', 't', ' ']);
     let rest = time.trim_start_matches(|c: char| c.is_ascii_digit() || ":.".contains(c));
     let is_zone = |word: &str| !["am", "pm", "bc", "ad"].contains(&&*word.to_lowercase());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use countersign_domain::config::{Operation, TableGrant};
 
-use super::{Checker, Scoped, Sketch};
+use super::{Checker, Overlays, Scoped, Sketch};
 use crate::postgres::Fallible;
 use crate::postgres::catalog::{Column, ForeignKey, Relation, list};
 use crate::postgres::definition::Loader;
@@ -17,6 +17,8 @@ pub struct Reference {
     pub target: Arc<Relation>,
     /// The column whose diff shows the label.
     pub shown_on: String,
+    /// SQL can't see the target, so messages don't name it.
+    pub is_target_hidden: bool,
     label: Option<Column>,
     owner: Owner,
     /// A row with NULL here is every organization's.
@@ -68,7 +70,15 @@ impl Reference {
             let Some(listed) = grant.select.iter().find(is_in_key) else { continue };
             let target = loader.catalog.relation(key.to.oid).await?;
             let (key, shown_on) = (key.clone(), listed.clone());
-            let mut reference = Self { key, target, shown_on, label: None, owner: Owner::Everyone, organization: None };
+            let mut reference = Self {
+                key,
+                target,
+                shown_on,
+                is_target_hidden: false,
+                label: None,
+                owner: Owner::Everyone,
+                organization: None,
+            };
             if grant.writes() {
                 reference.guard(loader, grant, relation, checker).await?;
             }
@@ -128,22 +138,30 @@ impl Reference {
         self.label.is_some()
     }
 
-    /// Whether a trigger may yet supply the parent, or point the row elsewhere.
-    pub fn may_be_met_later(&self, relation: &Relation, operation: Operation) -> bool {
-        relation.triggers_on(operation).any(|trigger| trigger.edits_rows || self.key.is_deferred)
+    /// Whether the preview can tell that the parent is missing. A trigger may yet supply it, or point the row elsewhere.
+    pub fn is_foreseeable(&self, relation: &Relation, operation: Operation) -> bool {
+        let is_readable =
+            self.target.is_readable && self.target.columns_named(&self.key.to.columns).all(|column| column.is_readable);
+        let is_seen = self.is_guarded() || (is_readable && self.target.policies.is_none());
+        let may_be_met_later = relation.may_put_right(operation, &self.key.from.columns)
+            || (self.key.is_deferred && relation.triggers_on(operation).any(|trigger| !trigger.edits_rows));
+        is_seen && !may_be_met_later
     }
 
     /// Worded alike for a row that doesn't exist and one of another tenant. A partition's constraint is named after it.
     pub fn dangling(&self) -> String {
         let constraint =
             if self.key.from.is_partial() { String::new() } else { format!(" (constraint {})", self.key.name) };
-        format!("{} points at no row of {}{constraint}", self.shown_on, self.target.name)
+        match self.is_target_hidden {
+            true => format!("{} points at no row", self.shown_on),
+            false => format!("{} points at no row of {}{constraint}", self.shown_on, self.target.name),
+        }
     }
 
-    /// The condition that the caller may point at the row `r`.
+    /// The condition that the caller may point at the row `t`.
     fn admits(&self, tenant: &str) -> String {
         let is_open =
-            |column: &Column, own| format!(r#"({0} IS NULL OR {0}::text = {own} COLLATE "C")"#, column.of("r"));
+            |column: &Column, own| format!(r#"({0} IS NULL OR {0}::text = {own} COLLATE "C")"#, column.of("t"));
         let owner = match &self.owner {
             Owner::Everyone => "true".into(),
             Owner::NamedBy(column) => is_open(column, "$1"),
@@ -188,31 +206,52 @@ impl Owner {
 }
 
 impl Scoped<'_> {
-    pub async fn follow(&self, reference: &Reference, rows: &[&Sketch]) -> Fallible<Vec<Target>> {
+    pub async fn follow(
+        &self,
+        reference: &Reference,
+        rows: &[&Sketch],
+        overlays: &Overlays<'_>,
+    ) -> Fallible<Vec<Target>> {
         let (key, relation) = (&reference.key, &self.table.relation);
         let (mut targets, mut params) = (vec![Target::Unset; rows.len()], self.params());
         if rows.is_empty() {
             return Ok(targets);
         }
+        let select = format!(
+            "{} AS cmax, {}::text AS cmin, {}",
+            reference.admits(&self.requester.tenant_id),
+            reference.label.as_ref().map_or("NULL".into(), |column| column.as_text(&column.of("t"))),
+            list(reference.target.columns_named(&key.to.columns), Column::quoted),
+        );
+        let parents =
+            overlays.parts(&reference.target, &select, key.to.applies(), &mut params).into_iter().map(|part| {
+                format!(
+                    " UNION ALL SELECT t.cmin, nullif(t.cmax AND r.cmax, false), r.cmin FROM t JOIN {part} r ON {}",
+                    key.finds_parent("r", "t")
+                )
+            });
         let sql = format!(
-            "SELECT t.cmin, (SELECT ARRAY[{label}::text] FROM {target} r WHERE {finds} AND {theirs} AND {admits} LIMIT 1)
-             FROM ({images}) t WHERE {ours} AND num_nulls({columns}) = 0",
-            label = reference.label.as_ref().map_or("NULL".into(), |column| column.of("r")),
-            target = reference.target.source(),
-            finds = key.finds_parent("r", "t"),
-            theirs = key.to.applies(),
-            admits = reference.admits(&self.requester.tenant_id),
+            "WITH t AS MATERIALIZED (SELECT cmin, ({ours}) AND num_nulls({columns}) = 0 AS cmax, {columns} FROM ({images}) t)
+             SELECT cmin, false, NULL::text FROM t WHERE cmax {parents}",
+            parents = parents.collect::<String>(),
             images = self.images(&mut params, rows),
             ours = key.from.applies(),
             columns = list(relation.columns_named(&key.from.columns), Column::quoted),
         );
+        let mut is_due = vec![false; rows.len()];
         for found in self.db.rows(&sql, &params).await? {
             let index = index_of(found.get(0)?);
-            if rows.get(index).is_some_and(|row| row.knows(relation, &key.from.columns)) {
-                let label: Option<Vec<Option<String>>> = found.get(1)?;
-                targets[index] =
-                    label.map_or(Target::Missing, |mut label| Target::Found { label: label.pop().flatten() });
+            match found.get(1)? {
+                _ if !rows.get(index).is_some_and(|row| row.knows(relation, &key.from.columns)) => {}
+                Some(true) => targets[index] = Target::Found { label: found.get(2)? },
+                Some(false) => is_due[index] = true,
+                None => {}
             }
+        }
+        for (target, _) in
+            targets.iter_mut().zip(is_due).filter(|(target, is_due)| *is_due && **target == Target::Unset)
+        {
+            *target = Target::Missing;
         }
         Ok(targets)
     }

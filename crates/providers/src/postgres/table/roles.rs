@@ -107,6 +107,17 @@ impl Roles {
 
     fn check_settable(&self, grant: &TableGrant, relation: &Relation, checker: &mut Checker) {
         let [_, insert, update] = checker.lists;
+        for (key, names) in [(insert, &grant.insert), (update, &grant.update)] {
+            for name in names.iter().filter(|name| !grant.select.contains(name)) {
+                if checker.column(relation, &[key], name).is_some() {
+                    checker.report(
+                        &[key, name],
+                        format!("a card would show {name:?}, which is not in select"),
+                        "add it to select",
+                    );
+                }
+            }
+        }
         for Column { name, .. } in self.exposed.iter().filter(|column| column.is_generated || column.is_always_identity)
         {
             for (key, _) in
@@ -123,7 +134,11 @@ impl Roles {
         if !grant.allows(Operation::Insert) || !checker.problems.is_empty() {
             return;
         }
-        let is_set = |name: &String| grant.insert.contains(name) || self.owners().any(|column| column.name == *name);
+        let is_set = |name: &String| {
+            relation.edits_rows_on(Operation::Insert)
+                || grant.insert.contains(name)
+                || self.owners().any(|column| column.name == *name)
+        };
         if let Some(column) =
             relation.columns.iter().find(|column| needs_value(relation, column) && !is_set(&column.name))
         {
@@ -148,5 +163,8 @@ fn check_writing(grant: &TableGrant, relation: &Relation, checker: &mut Checker)
 
 /// Whether an insert must give the column a value. A trigger that fills new rows might do so instead.
 pub fn needs_value(relation: &Relation, column: &Column) -> bool {
-    column.is_required && column.default.is_none() && !column.is_identity && !relation.edits_rows_on(Operation::Insert)
+    column.is_required
+        && column.default.is_none()
+        && !column.is_identity
+        && !relation.may_put_right(Operation::Insert, std::slice::from_ref(&column.name))
 }

@@ -87,6 +87,22 @@ impl Scoped<'_> {
         RowSet::new(params, key, keys.into_iter().map(|row| pick(row, key)))
     }
 
+    /// The condition that the row `alias` is the caller's, and has one of these keys, as Postgres gave them.
+    pub fn is_among(&self, alias: &str, params: &mut Params, keys: &[&Values]) -> String {
+        let RowSet { from, fields } = self.key_set(params, keys.iter().copied());
+        let own = list(&self.table.roles.key, |column| column.of(alias));
+        format!("{} AND ROW({own})::text IN (SELECT ROW({})::text FROM {from})", self.owns(alias), fields.join(", "))
+    }
+
+    /// How many rows the caller has, counted up to `limit`.
+    pub async fn count(&self, limit: usize) -> Fallible<usize> {
+        let mut params = self.params();
+        let (table, limit) = (&self.table.relation.sql, params.bind(limit.to_string()));
+        let sql =
+            format!("SELECT count(*) FROM (SELECT FROM {table} t WHERE {} LIMIT {limit}::int8) t", self.owns("t"));
+        Ok(self.db.row(&sql, &params).await?.get::<i64>(0)?.try_into().unwrap_or(usize::MAX))
+    }
+
     /// The row for each key, if it exists. Locks are taken in key order, so two writers can't deadlock.
     pub async fn fetch(&self, keys: &[&Values], lock: Lock) -> Fallible<Vec<Option<Row>>> {
         if keys.is_empty() {
@@ -117,7 +133,7 @@ impl Scoped<'_> {
         let (table, roles) = (self.table, &self.table.roles);
         let outputs = format!(
             "t.cmin, {label}::text, encode(sha256(convert_to(ROW({version})::text, 'UTF8')), 'hex'), {values}",
-            label = roles.label.as_ref().map_or("NULL".into(), |column| column.of("t")),
+            label = roles.label.as_ref().map_or("NULL".into(), |column| column.as_text(&column.of("t"))),
             version = list(&roles.version, |column| column.portable(&column.of("t"))),
             values = shown_array(table.fetched()),
         );

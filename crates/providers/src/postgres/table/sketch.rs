@@ -23,6 +23,13 @@ impl Sketch {
         Self { key: Some(key), ..Self::default() }
     }
 
+    pub fn with(&self, values: &Values) -> Self {
+        let mut changed = self.clone();
+        changed.values.extend(values.clone());
+        changed.unknown.retain(|name| !values.contains_key(name));
+        changed
+    }
+
     /// Whether its image has the true values of these columns.
     pub fn knows(&self, relation: &Relation, names: &[String]) -> bool {
         let is_unknown = |column: &Column| match self.values.contains_key(&column.name) {

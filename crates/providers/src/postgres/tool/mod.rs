@@ -7,8 +7,9 @@ mod select;
 
 use countersign_connect::{Params, Session};
 use countersign_domain::config::Operation;
-use countersign_types::{Code, IntentKind, RecordChange, Result, ToolDescription};
+use countersign_types::{IntentKind, RecordChange, Result, ToolDescription};
 pub use preview::preview;
+pub use schema::object;
 pub use select::page;
 use serde_json::{Value, json};
 
@@ -26,11 +27,10 @@ pub fn check(table: &Table, checker: &mut Checker) {
 }
 
 pub async fn describe(db: &Session, table: &Table, operation: Operation, max_rows: usize) -> Fallible<ToolDescription> {
-    let Table { relation, roles, grant, .. } = table;
+    let Table { relation, roles, .. } = table;
     // A trigger may wait for a default in order to replace it, which would then be a mismatch.
     let shows_defaults = operation == Operation::Insert && !relation.edits_rows_on(operation);
     let defaults = if shows_defaults { constant_defaults(db, &roles.exposed).await? } else { Values::new() };
-    let key: Vec<_> = roles.key.iter().map(|column| &column.name).collect();
     Ok(ToolDescription {
         description: schema::description(table, operation),
         input_schema: match operation {
@@ -44,8 +44,7 @@ pub async fn describe(db: &Session, table: &Table, operation: Operation, max_row
         },
         keeps_receipts: true,
         skips_records: true,
-        revision: json!([relation.database, relation.sql, key, grant.tenant_column, grant.organization_column])
-            .to_string(),
+        revision: table.revision(),
     })
 }
 
@@ -64,36 +63,31 @@ async fn constant_defaults(db: &Session, exposed: &[Column]) -> Fallible<Values>
 }
 
 /// The rows to write for these records of a card. What is written is the diff that was shown, not the input.
-pub async fn plan(scoped: Scoped<'_>, operation: Operation, records: &[RecordChange]) -> Fallible<Plan> {
-    let table = scoped.table;
-    let mut plan = Plan { records: Vec::new(), steps: Vec::new(), is_whole: false };
-    let mut rows = Vec::new();
-    for (index, record) in records.iter().enumerate() {
-        let diffs = || record.field_diff.iter();
-        let mut after = table.to_values(diffs().map(|diff| (diff.field.as_str(), &diff.after)));
-        if operation == Operation::Delete {
-            after.clear();
-        }
-        if let Some(gone) = after.keys().find(|name| !table.grant.may_set(name)) {
-            return Err(Code::SchemaDrift.error(format_args!("the tool can no longer set {gone:?}")).into());
-        }
-        // A bound value was never previewed, and 0.1.0 showed a geometry as hex.
-        let has_geometry = table.relation.shape(&after).iter().any(|column| column.kind() == Kind::Geometry);
-        if has_geometry || diffs().any(|diff| diff.bound_at.is_some()) {
-            after = scoped.cast(vec![after]).await?.pop().unwrap_or_default();
-        }
-        rows.push(StepRow { record: index, values: after.clone() });
-        plan.records.push(Planned {
+pub async fn plan<'a>(
+    scoped: Scoped<'_>,
+    operation: Operation,
+    records: impl IntoIterator<Item = &'a RecordChange>,
+) -> Fallible<Plan> {
+    let (table, mut planned, mut rows) = (scoped.table, Vec::new(), Vec::new());
+    for (index, record) in records.into_iter().enumerate() {
+        let key = (operation != Operation::Insert).then(|| table.key_of(&record.record_id));
+        let mut one = Planned {
             id: record.record_id.clone(),
-            table: 0,
-            key: (operation != Operation::Insert).then(|| table.key_of(&record.record_id)),
-            version: record.record_version.clone(),
-            before: table.to_values(diffs().map(|diff| (diff.field.as_str(), &diff.before))),
-            after: (operation != Operation::Delete).then_some(after),
-        });
+            key,
+            is_deleted: operation == Operation::Delete,
+            ..Planned::default()
+        };
+        one.show(table, record);
+        // A bound value was never previewed, and 0.1.0 showed a geometry as hex.
+        let has_geometry = table.relation.shape(&one.after).iter().any(|column| column.kind() == Kind::Geometry);
+        if has_geometry || record.field_diff.iter().any(|diff| diff.bound_at.is_some()) {
+            let stored = scoped.cast(vec![one.after.clone()]).await?.pop();
+            one.after.extend(stored.unwrap_or_default());
+        }
+        rows.push(StepRow { record: index, values: one.after.clone(), ..StepRow::default() });
+        planned.push(one);
     }
-    plan.steps.push(Step { table: 0, operation, rows });
-    Ok(plan)
+    Ok(Plan { records: planned, steps: vec![Step { table: 0, operation, is_cascade: false, rows }], ..Plan::default() })
 }
 
 /// The input that puts updated records back as they were.

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use countersign_domain::config::Operation;
-use countersign_types::{Code, FieldDiff, Preview, RecordChange, Result};
+use countersign_types::{Code, Error, FieldDiff, Preview, RecordChange, Result};
 use serde_json::Value;
 
 use super::input::{Call, Requested};
 use crate::postgres::catalog::text_of;
 use crate::postgres::encoding::Values;
-use crate::postgres::table::{Excused, Lock, Row, Scoped, Sketch, Target, has_dependents};
+use crate::postgres::table::{Excused, Lock, Overlays, Row, Scoped, Sketch, Target, has_dependents};
 use crate::postgres::{Fallible, remarks};
 use crate::{PreviewRequest, Previewed};
 
@@ -61,6 +61,9 @@ pub async fn preview(scoped: Scoped<'_>, operation: Operation, request: &Preview
     }
 
     let sketches: Vec<_> = drafts.iter().map(|draft| &draft.after).collect();
+    if let Some((index, error)) = call.foresee(&drafts, request.follows_other_calls).await? {
+        return Err(error.at(&drafts[index].requested.pointer).into());
+    }
     let input_notes = remarks::strings_in_documents(table, &sketches);
     let unchanged = asked - drafts.len();
     let left_out = (unchanged > 0)
@@ -69,7 +72,7 @@ pub async fn preview(scoped: Scoped<'_>, operation: Operation, request: &Preview
         input_notes.iter().cloned().chain(left_out).chain(remarks::of_database(table, operation, &sketches, false));
     let side_effects_summary = remarks::summary(sentences);
     let preview = Preview { records: drafts.into_iter().map(|draft| draft.change).collect(), side_effects_summary };
-    Ok(Previewed { preview, input_notes })
+    Ok(Previewed { preview, input_notes, ..Previewed::default() })
 }
 
 impl Call<'_> {
@@ -152,23 +155,28 @@ impl Call<'_> {
     async fn follow_references(&self, drafts: &mut [Draft], follows_other_calls: bool) -> Fallible<()> {
         let (scoped, relation) = (self.scoped, &self.scoped.table.relation);
         let inserts_several = self.operation == Operation::Insert && drafts.len() > 1;
-        for reference in scoped.table.references.iter().filter(|reference| reference.is_guarded()) {
+        let stored = Overlays::default();
+        for reference in &scoped.table.references {
+            let is_foreseeable = reference.is_foreseeable(relation, self.operation);
+            if !is_foreseeable && !reference.has_label() {
+                continue;
+            }
             let is_touched =
                 |draft: &&mut Draft| relation.affects(&reference.key.from.columns, |name| draft.sets(name));
             let mut touched: Vec<_> = drafts.iter_mut().filter(is_touched).collect();
             let mut afters = Vec::new();
             if self.operation != Operation::Delete {
-                afters =
-                    scoped.follow(reference, &touched.iter().map(|draft| &draft.after).collect::<Vec<_>>()).await?;
+                afters = scoped
+                    .follow(reference, &touched.iter().map(|draft| &draft.after).collect::<Vec<_>>(), &stored)
+                    .await?;
             }
-            let stored = touched.iter().filter(|_| reference.has_label()).filter_map(|draft| draft.after.key.clone());
-            let stored: Vec<_> = stored.map(Sketch::of).collect();
-            let mut befores = scoped.follow(reference, &stored.iter().collect::<Vec<_>>()).await?.into_iter();
+            let keys = touched.iter().filter(|_| reference.has_label()).filter_map(|draft| draft.after.key.clone());
+            let rows: Vec<_> = keys.map(Sketch::of).collect();
+            let mut befores = scoped.follow(reference, &rows.iter().collect::<Vec<_>>(), &stored).await?.into_iter();
 
             // The write checks again, once the earlier calls, the other new rows and the triggers have done their part.
-            let may_come_later = follows_other_calls
-                || (inserts_several && reference.target.oid == relation.oid)
-                || reference.may_be_met_later(relation, self.operation);
+            let may_come_later =
+                follows_other_calls || (inserts_several && reference.target.oid == relation.oid) || !is_foreseeable;
             let mut afters = afters.into_iter();
             for draft in &mut touched {
                 let (before, after) = (befores.next(), afters.next());
@@ -185,6 +193,22 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// The first record that breaks a constraint of its own table.
+    async fn foresee(&self, drafts: &[Draft], follows_other_calls: bool) -> Fallible<Option<(usize, Error)>> {
+        if self.operation == Operation::Delete {
+            return Ok(None);
+        }
+        let rows: Vec<_> = drafts.iter().map(|draft| &draft.after).collect();
+        let broken = self.scoped.broken_rule(self.operation, &rows).await?;
+        // An earlier call may free a unique value.
+        if broken.is_some() || follows_other_calls {
+            return Ok(broken);
+        }
+        let ids: Vec<_> =
+            drafts.iter().map(|draft| draft.after.key.as_ref().map(|_| draft.change.record_id.clone())).collect();
+        Ok(self.scoped.duplicates(self.operation, (&rows, &ids), &Overlays::default(), |_| true).await?.err())
+    }
+
     /// Refuses the first record that other rows depend on.
     async fn refuse_dependents(&self, drafts: &[Draft]) -> Fallible<()> {
         let (scoped, relation) = (self.scoped, &self.scoped.table.relation);
@@ -192,6 +216,10 @@ impl Call<'_> {
         let mut hits = Vec::new();
         for dependent in &scoped.table.dependents {
             let referenced = &dependent.key.to.columns;
+            // A trigger may yet move or remove the dependents.
+            if !dependent.key.cascades(self.operation) && relation.may_put_right(self.operation, &[]) {
+                continue;
+            }
             let is_affected = |&at: &usize| is_delete || relation.affects(referenced, |name| drafts[at].sets(name));
             let mut affected: Vec<_> = (0..drafts.len()).filter(is_affected).collect();
             // A generated column may well stay as it is.
@@ -212,7 +240,7 @@ impl Call<'_> {
             let keys: Vec<_> = affected.iter().map(|&at| &drafts[at].before).collect();
             let excused =
                 (is_delete && dependent.source.oid == relation.oid).then(|| Excused { scoped, keys: keys.clone() });
-            let holders = scoped.holders(dependent, self.operation, &keys, excused.as_ref()).await?;
+            let holders = scoped.holders(dependent, &keys, excused.as_ref()).await?;
             hits.extend(holders.first().and_then(|&at| affected.get(at)).map(|&at| (at, dependent)));
         }
         let Some(first) = hits.iter().map(|(at, _)| *at).min() else { return Ok(()) };

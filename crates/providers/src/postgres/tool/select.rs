@@ -156,7 +156,7 @@ impl Filter {
             }
             (Comparison::Contains, _) => {
                 // A column's own collation may be one that can't search.
-                let text = format!(r#"{}::text COLLATE "default""#, column.portable(&subject));
+                let text = format!(r#"{}::text COLLATE "default""#, column.as_text(&subject));
                 return Ok(format!("strpos(lower({text}), lower({operand}[1])) > 0"));
             }
             _ if column.is_array || column.kind() == Kind::Json => {

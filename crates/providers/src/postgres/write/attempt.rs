@@ -5,8 +5,12 @@ use std::collections::HashSet;
 use countersign_domain::config::Operation;
 use countersign_types::{Code, Error};
 
-use super::{Planned, Setback, Writer};
-use crate::postgres::table::{Dependent, Excused, Lock, Row, Sketch, Table, Target, has_dependents};
+use serde_json::Value;
+
+use super::dependents::Watch;
+use super::{Link, Setback, Writer};
+use crate::postgres::catalog::text_of;
+use crate::postgres::table::{Lock, Overlays, Sketch, Target};
 use crate::postgres::{Fallible, Fault};
 
 /// After a setback, the transaction must be rolled back to a savepoint.
@@ -15,9 +19,6 @@ type Tried<T = ()> = Fallible<Result<T, Setback>>;
 /// Until then, each constraint is as deferred as it was declared, since a trigger may be about to meet it.
 const SETTLE: &str = "SET CONSTRAINTS ALL IMMEDIATE";
 
-/// Records that have dependents, which is harmless for as long as the values that those point at stay.
-type Held<'a> = Vec<(usize, &'a Dependent)>;
-
 fn blame<T>(record: usize, error: Error) -> Tried<T> {
     Ok(Err(Setback { record: Some(record), error }))
 }
@@ -25,7 +26,7 @@ fn blame<T>(record: usize, error: Error) -> Tried<T> {
 impl<'a> Writer<'a> {
     pub(super) async fn attempt(&mut self, records: &[usize]) -> Tried {
         match self.apply(records).await? {
-            Ok(held) => self.verify(SETTLE, records, &held).await,
+            Ok(watch) => self.verify(SETTLE, records, &watch).await,
             Err(setback) => Ok(Err(setback)),
         }
     }
@@ -33,7 +34,7 @@ impl<'a> Writer<'a> {
     /// As [`Writer::attempt`], but it leaves the constraints deferred for the records that follow.
     pub(super) async fn probe(&mut self, records: &[usize]) -> Tried {
         let verified = match self.apply(records).await? {
-            Ok(held) => self.verify(&format!("SAVEPOINT probe; {SETTLE}"), records, &held).await?,
+            Ok(watch) => self.verify(&format!("SAVEPOINT probe; {SETTLE}"), records, &watch).await?,
             Err(setback) => Err(setback),
         };
         if verified.is_ok() {
@@ -44,13 +45,13 @@ impl<'a> Writer<'a> {
 
     /// Ends what [`Writer::probe`] has left open.
     pub(super) async fn conclude(&mut self, records: &[usize]) -> Tried {
-        self.verify(SETTLE, records, &Held::new()).await
+        self.verify(SETTLE, records, &Watch::default()).await
     }
 
-    async fn apply(&mut self, records: &[usize]) -> Tried<Held<'a>> {
-        let held = match self.find_dependents(records).await? {
-            Ok(held) => held,
-            setback => return Ok(setback),
+    async fn apply(&mut self, records: &[usize]) -> Tried<Watch<'a>> {
+        let watch = match self.watch_dependents(records).await? {
+            Ok(watch) => watch,
+            Err((record, error)) => return blame(record, error),
         };
         let wanted: HashSet<_> = records.iter().copied().collect();
         for step in &self.plan.steps {
@@ -58,69 +59,20 @@ impl<'a> Writer<'a> {
                 return Ok(Err(self.setback(fault)?));
             }
         }
-        Ok(Ok(held))
-    }
-
-    /// The rows are locked, so no dependent can arrive after this look.
-    async fn find_dependents(&self, records: &[usize]) -> Tried<Held<'a>> {
-        let (planned, mut held) = (&self.plan.records, Held::new());
-        let stored: Vec<_> = records.iter().copied().filter(|&record| planned[record].key.is_some()).collect();
-        for (index, scoped) in self.tables.iter().enumerate() {
-            let own = self.of_table(&stored, index);
-            let checks =
-                scoped.table.dependents.iter().flat_map(|one| [(one, Operation::Delete), (one, Operation::Update)]);
-            for (dependent, operation) in checks.filter(|(dependent, operation)| dependent.key.cascades(*operation)) {
-                let is_moved = |record: usize| dependent.key.to.columns.iter().any(|name| planned[record].sets(name));
-                let is_at_risk = |&record: &usize| match (&planned[record].after, operation) {
-                    (None, Operation::Delete) => true,
-                    (Some(_), Operation::Update) => {
-                        is_moved(record) || dependent.may_change_unasked(&scoped.table.relation)
-                    }
-                    _ => false,
-                };
-                let at_risk: Vec<_> = own.iter().copied().filter(is_at_risk).collect();
-                let keys: Vec<_> = at_risk.iter().filter_map(|&record| planned[record].key.as_ref()).collect();
-                let holders =
-                    scoped.holders(dependent, operation, &keys, self.excused(dependent, &stored).as_ref()).await?;
-                for &record in holders.into_iter().filter_map(|at| at_risk.get(at)) {
-                    if operation == Operation::Delete || is_moved(record) {
-                        return blame(record, has_dependents([dependent], &planned[record].id));
-                    }
-                    held.push((record, dependent));
-                }
-            }
-        }
-        Ok(Ok(held))
-    }
-
-    /// The dependent rows whose fate the card shows.
-    fn excused(&self, dependent: &Dependent, records: &[usize]) -> Option<Excused<'a>> {
-        let index = self.tables.iter().position(|scoped| scoped.table.relation.oid == dependent.source.oid)?;
-        let is_shown = |planned: &&Planned| {
-            planned.after.is_none() || dependent.key.from.columns.iter().any(|name| planned.sets(name))
-        };
-        let shown = self.of_table(records, index).into_iter().map(|record| &self.plan.records[record]).filter(is_shown);
-        Some(Excused { scoped: self.tables[index], keys: shown.filter_map(|planned| planned.key.as_ref()).collect() })
+        Ok(Ok(watch))
     }
 
     /// Reads the rows back as every trigger has left them, once `settle` has run those that were deferred.
-    async fn verify(&mut self, settle: &str, records: &[usize], held: &Held<'_>) -> Tried {
+    async fn verify(&mut self, settle: &str, records: &[usize], watch: &Watch<'_>) -> Tried {
         match self.db.run_then(settle, self.read_back(records)).await {
             Ok(read) => read?,
             Err(error) => return Ok(Err(self.setback(error.into())?)),
         }
-        for &record in records {
-            let planned = &self.plan.records[record];
-            if let Some(problem) = mismatch(self.tables[planned.table].table, planned, self.after[record].as_ref()) {
-                return blame(record, Code::DiffMismatch.error(problem));
-            }
+        if let Some((record, problem)) = records.iter().find_map(|&record| Some((record, self.mismatch(record)?))) {
+            return blame(record, Code::DiffMismatch.error(problem));
         }
-        for &(record, dependent) in held {
-            let value = |rows: &[Option<Row>], name| rows[record].as_ref()?.values.get(name).cloned();
-            let stays = |name| value(&self.before, name).is_some_and(|old| Some(old) == value(&self.after, name));
-            if !dependent.key.to.columns.iter().all(stays) {
-                return blame(record, has_dependents([dependent], &self.plan.records[record].id));
-            }
+        if let Some((record, error)) = self.breach(watch).await? {
+            return blame(record, error);
         }
         self.refuse_foreign_parents(records).await
     }
@@ -130,7 +82,16 @@ impl<'a> Writer<'a> {
             let own = self.of_table(records, index);
             let rows =
                 scoped.fetch(&own.iter().map(|&record| &self.keys[record]).collect::<Vec<_>>(), Lock::None).await?;
-            own.into_iter().zip(rows).for_each(|(record, row)| self.after[record] = row);
+            // Another record may have taken a deleted one's key.
+            let id_of = |record: usize| scoped.table.record_id(&self.keys[record]);
+            let (deleted, live): (Vec<_>, Vec<_>) =
+                own.iter().partition(|&&record| self.plan.records[record].is_deleted);
+            let taken: HashSet<_> = live.into_iter().filter(|_| !deleted.is_empty()).map(id_of).collect();
+            for (record, row) in own.into_iter().zip(rows) {
+                self.after[record] = row.filter(|row| {
+                    !self.plan.records[record].is_deleted || !taken.contains(&scoped.table.record_id(&row.values))
+                });
+            }
         }
         Ok(())
     }
@@ -141,9 +102,9 @@ impl<'a> Writer<'a> {
             for reference in scoped.table.references.iter().filter(|reference| reference.is_guarded()) {
                 let mut touched = self.of_table(records, index);
                 let (relation, columns) = (&scoped.table.relation, &reference.key.from.columns);
-                touched.retain(|&record| relation.affects(columns, |name| self.plan.records[record].sets(name)));
+                touched.retain(|&record| relation.affects(columns, |name| self.sets(record, name)));
                 let rows: Vec<_> = touched.iter().map(|&record| Sketch::of(self.keys[record].clone())).collect();
-                let targets = scoped.follow(reference, &rows.iter().collect::<Vec<_>>()).await?;
+                let targets = scoped.follow(reference, &rows.iter().collect::<Vec<_>>(), &Overlays::default()).await?;
                 if let Some((record, _)) =
                     touched.into_iter().zip(targets).find(|(_, target)| *target == Target::Missing)
                 {
@@ -181,17 +142,31 @@ impl<'a> Writer<'a> {
         };
         Ok(Setback { record: None, error })
     }
-}
 
-fn mismatch(table: &Table, planned: &Planned, row: Option<&Row>) -> Option<String> {
-    match (&planned.after, row) {
-        (None, None) => None,
-        (None, Some(_)) => Some("a trigger put the row back".into()),
-        (Some(_), None) => Some("a trigger removed the row, or changed its key or its owner".into()),
-        (Some(after), Some(row)) => {
-            let is_kept = |name: &str, value| row.values.get(name).is_some_and(|own| table.are_alike(name, own, value));
-            let (field, _) = after.iter().find(|(name, value)| !is_kept(name, value))?;
-            Some(format!("a trigger changed the approved value of {field:?}"))
+    fn mismatch(&self, record: usize) -> Option<String> {
+        let planned = &self.plan.records[record];
+        let row = match (planned.is_deleted, &self.after[record]) {
+            (true, None) => return None,
+            (true, Some(_)) => return Some("a trigger put the row back".into()),
+            (false, None) => return Some("a trigger removed the row, or changed its key or its owner".into()),
+            (false, Some(row)) => row,
+        };
+        let table = self.tables[planned.table].table;
+        // An equal key, such as 1.00 for 1.0, still finds the row, and yet it cascades.
+        let has_moved = |name: &String| {
+            self.before[record].as_ref().is_some_and(|old| old.values.get(name) != row.values.get(name))
+        };
+        if let Some(column) =
+            table.roles.key.iter().find(|column| !self.sets(record, &column.name) && has_moved(&column.name))
+        {
+            return Some(format!("the database changed the key {:?}", column.name));
         }
+        let is_kept = |name: &str, value: &Value| match (row.values.get(name), Link::in_value(value)) {
+            (Some(own), Some(_)) => text_of(own) == text_of(self.resolved(value)),
+            (Some(own), None) => table.are_alike(name, own, value),
+            (None, _) => false,
+        };
+        let (field, _) = planned.after.iter().find(|(name, value)| !is_kept(name, value))?;
+        Some(format!("a trigger changed the approved value of {field:?}"))
     }
 }

@@ -2,12 +2,13 @@
 
 use countersign_domain::config::Operation;
 use countersign_types::Code;
+use serde_json::Value;
 
 use super::lock::{barred_by_policy, stale};
-use super::{Step, StepRow, Writer};
+use super::{Link, Step, StepRow, Writer};
 use crate::postgres::Fallible;
 use crate::postgres::catalog::{Column, list};
-use crate::postgres::encoding::{RowSet, named, pick, shown_array};
+use crate::postgres::encoding::{RowSet, encoded, named, pick, shown_array};
 use crate::postgres::table::{Scoped, by_shape, have_one_shape};
 
 impl Writer<'_> {
@@ -15,6 +16,10 @@ impl Writer<'_> {
     pub(super) async fn run_step(&mut self, step: &Step, is_wanted: impl Fn(usize) -> bool) -> Fallible<()> {
         let scoped = self.tables[step.table];
         let rows: Vec<_> = step.rows.iter().filter(|row| is_wanted(row.record)).collect();
+        if step.is_cascade {
+            self.follow_keys(scoped, &rows);
+            return Ok(());
+        }
         let statements = match step.operation {
             // New rows keep their order, and so get the numbers that one statement would give them.
             Operation::Insert => {
@@ -36,7 +41,10 @@ impl Writer<'_> {
             if count != rows.len() {
                 let relation = &scoped.table.relation;
                 return Err(match step.operation {
-                    Operation::Delete if relation.policies.is_some() && !relation.edits_rows_on(Operation::Delete) => {
+                    Operation::Delete
+                        if relation.policies.is_some()
+                            && !relation.triggers_on(Operation::Delete).any(|trigger| trigger.may_skip()) =>
+                    {
                         barred_by_policy(scoped.table, "delete")
                     }
                     _ => Code::DiffMismatch.error("a trigger or a row policy skipped the write"),
@@ -47,22 +55,47 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// The value that a link stands for, or else the value itself.
+    pub(super) fn resolved<'v>(&'v self, value: &'v Value) -> &'v Value {
+        Link::in_value(value).and_then(|link| self.inserted.get(link.record)?.get(&link.column)).unwrap_or(value)
+    }
+
+    fn follow_keys(&mut self, scoped: Scoped<'_>, rows: &[&StepRow]) {
+        for row in rows {
+            for (name, value) in row.values.iter().filter(|(name, _)| scoped.table.roles.is_key(name)) {
+                let value = self.resolved(value).clone();
+                self.keys[row.record].insert(name.clone(), value);
+            }
+        }
+    }
+
     async fn insert(&mut self, scoped: Scoped<'_>, rows: &[&StepRow]) -> Fallible<usize> {
-        let (relation, key) = (&scoped.table.relation, &scoped.table.roles.key);
-        let (given, ownership, mut params) = (relation.shape(&rows[0].values), scoped.ownership()?, scoped.params());
+        let (relation, roles) = (&scoped.table.relation, &scoped.table.roles);
+        let (mut given, ownership, mut params) =
+            (relation.shape(&rows[0].values), scoped.ownership()?, scoped.params());
+        given.retain(|column| !ownership.contains_key(&column.name));
         let owners = relation.shape(&ownership);
-        let cells = rows
-            .iter()
-            .map(|row| pick(&row.values, given.iter().copied()).chain(pick(&ownership, owners.iter().copied())));
+        let cells = rows.iter().map(|row| {
+            pick(&row.values, given.iter().copied())
+                .map(|value| self.resolved(value))
+                .chain(pick(&ownership, owners.iter().copied()))
+        });
         let columns = || given.iter().chain(&owners).copied();
         let RowSet { from, fields } = RowSet::new(&mut params, columns(), cells);
         let names = if fields.is_empty() { String::new() } else { format!("({})", list(columns(), Column::quoted)) };
-        let (table, fields, returned) = (&relation.sql, fields.join(", "), shown_array(key));
-        let sql =
-            format!("INSERT INTO {table} AS t {names} SELECT {fields} FROM {from} ORDER BY v.n RETURNING {returned}");
-        let inserted = self.db.rows(&sql, &params).await?;
+        let returned: Vec<_> =
+            roles.visible().filter(|column| roles.is_key(&column.name) || column.is_unforeseeable()).collect();
+        // Only an undo gives an identity column its value.
+        let insert = format!(
+            "INSERT INTO {} AS t {names} OVERRIDING SYSTEM VALUE SELECT {} FROM {from} ORDER BY v.n RETURNING {}",
+            relation.sql,
+            fields.join(", "),
+            list(&returned, |column| column.of("t")),
+        );
+        let inserted = self.db.rows(&encoded(&insert, &shown_array(returned.iter().copied())), &params).await?;
         for (row, inserted) in rows.iter().zip(&inserted) {
-            self.keys[row.record] = named(key, inserted.text(0)?)?;
+            self.inserted[row.record] = named(returned.iter().copied(), inserted.text(0)?)?;
+            self.keys[row.record] = self.inserted[row.record].clone();
         }
         Ok(inserted.len())
     }
@@ -70,14 +103,20 @@ impl Writer<'_> {
     async fn update(&mut self, scoped: Scoped<'_>, rows: &[&StepRow]) -> Fallible<usize> {
         let (relation, key) = (&scoped.table.relation, &scoped.table.roles.key);
         let (set, mut params) = (relation.shape(&rows[0].values), scoped.params());
-        let cells =
-            rows.iter().map(|row| pick(&self.keys[row.record], key).chain(pick(&row.values, set.iter().copied())));
+        let cells = rows.iter().map(|row| {
+            pick(&self.keys[row.record], key)
+                .chain(pick(&row.values, set.iter().copied()).map(|value| self.resolved(value)))
+        });
         let RowSet { from, fields } = RowSet::new(&mut params, key.iter().chain(set.iter().copied()), cells);
         let assignments =
             list(set.iter().zip(&fields[key.len()..]), |(column, field)| format!("{} = {field}", column.quoted()));
         let (table, matches) = (relation.source(), scoped.matches(&fields));
-        let sql = format!("UPDATE {table} t SET {assignments} FROM {from} WHERE {matches}");
-        Ok(self.db.execute(&sql, &params).await?)
+        let count = self
+            .db
+            .execute(&format!("UPDATE {table} t SET {assignments} FROM {from} WHERE {matches}"), &params)
+            .await?;
+        self.follow_keys(scoped, rows);
+        Ok(count)
     }
 
     async fn delete(&self, scoped: Scoped<'_>, rows: &[&StepRow]) -> Fallible<usize> {

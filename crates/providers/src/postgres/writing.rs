@@ -1,58 +1,21 @@
-//! What a database does for an open tool, each in a transaction of its own.
+//! What a database does with the writing role: an approved write with its receipt, and the upkeep of those.
 
-use std::collections::HashSet;
+use std::time::Duration;
 
 use countersign_connect::Session;
-use countersign_domain::action::{Expected, StoredAction};
-use countersign_domain::caller::Requester;
 use countersign_domain::config::Actor;
 use countersign_store::Approved;
 use countersign_types::{Code, Failure, Receipt, Result};
-use serde_json::Value;
 use time::OffsetDateTime;
 use uuid::Uuid;
 
-use super::table::{Lock, Row};
-use super::{Database, Definition, Fallible, Fault, receipts, tool, write};
-use crate::{PreviewRequest, Previewed, RunError};
+use super::deleted_rows::{self, Kept};
+use super::reading::plan_of;
+use super::write::Writer;
+use super::{Database, Definition, Fallible, Fault, receipts};
+use crate::RunError;
 
 impl Database {
-    pub async fn select(&self, definition: &Definition, requester: &Requester, input: &Value) -> Result<Value> {
-        self.read(Some(requester), async |db| tool::page(definition.tables[0].scoped(db, requester), input).await).await
-    }
-
-    pub async fn preview(&self, definition: &Definition, request: &PreviewRequest<'_>) -> Result<Previewed> {
-        self.read(Some(request.requester), async |db| {
-            tool::preview(definition.tables[0].scoped(db, request.requester), definition.operation, request).await
-        })
-        .await
-    }
-
-    /// Whether each record is as expected.
-    pub async fn are_as_expected(
-        &self,
-        definition: &Definition,
-        requester: &Requester,
-        expected: &[Expected<'_>],
-    ) -> Result<Vec<bool>> {
-        let table = &definition.tables[0];
-        let keys: Vec<_> = expected.iter().map(|record| table.key_of(record.record_id)).collect();
-        let keys: Vec<_> = keys.iter().collect();
-        let rows =
-            self.read(Some(requester), async |db| table.scoped(db, requester).fetch(&keys, Lock::None).await).await?;
-        let holds = |(record, row): (&Expected<'_>, Option<Row>)| {
-            row.map_or(record.version.is_none(), |row| {
-                table.is_unchanged(&row, record.version, &table.to_values(record.fields()))
-            })
-        };
-        Ok(expected.iter().zip(rows).map(holds).collect())
-    }
-
-    pub fn inverse(definition: &Definition, action: &StoredAction, record_ids: &HashSet<&str>) -> Result<Value> {
-        let records = action.staged.records.iter().filter(|record| record_ids.contains(record.record_id.as_str()));
-        tool::inverse(&definition.tables[0], records)
-    }
-
     pub async fn execute(&self, definition: &Definition, approved: Approved) -> Result<Receipt, RunError> {
         let written = self.with_receipt(approved.action_id(), async |db| {
             let written = self.write(db, definition, &approved).await;
@@ -62,29 +25,35 @@ impl Database {
                 Err(Fault::Sql(error)) if error.is_transient() => true,
                 Err(_) => db.run("ROLLBACK").await.is_ok() && definition.signature.holds(db).await?,
             };
-            // As a passing fault, this is tried again with the table as it now is.
-            if is_current {
-                written
-            } else {
-                Err(Code::ProviderUnavailable.error("a table was altered during the write").into())
+            if !is_current {
+                // As a passing fault, this is tried again with the table as it now is.
+                return Err(Code::ProviderUnavailable.error("a table was altered during the write").into());
             }
+            let (receipt, mut kept) = written?;
+            receipt.failed_records.iter().for_each(|record| _ = kept.remove(&record.record_id));
+            if !kept.is_empty() && receipt.error.is_none() && deleted_rows::is_usable(db, Some("INSERT")).await? {
+                deleted_rows::keep(db, approved.action_id(), &kept).await?;
+            }
+            Ok(receipt)
         });
         written
             .await
             .map_err(|error| if error.code.is_transient() { RunError::Doubt(error) } else { RunError::Refused(error) })
     }
 
-    async fn write(&self, db: &Session, definition: &Definition, approved: &Approved) -> Fallible<Receipt> {
-        let requester = approved.requester();
+    async fn write(&self, db: &Session, definition: &Definition, approved: &Approved) -> Fallible<(Receipt, Kept)> {
+        let (requester, mut kept) = (approved.requester(), Kept::new());
+        let tables = definition.scoped(db, requester);
+        let mut plan = plan_of(definition, &tables, approved.plan(), approved.records()).await?;
+        plan.check_grants(&definition.tables)?;
+        deleted_rows::restore(db, &mut plan).await?;
+
         let acting = self
             .preamble
             .act_as(Some(&Actor { requester, write: Some((approved.action_id(), approved.decided_by())) }))?;
-        let tables = definition.scoped(db, requester);
-        db.run_then(&acting, async {
-            let plan = tool::plan(tables[0], definition.operation, approved.records()).await?;
-            write::write(db, &tables, &plan).await
-        })
-        .await?
+        let keeps = self.config.retention.undo() > Duration::ZERO;
+        let receipt = db.run_then(&acting, Writer::new(db, &tables, &plan).write(keeps.then_some(&mut kept))).await??;
+        Ok((receipt, kept))
     }
 
     pub async fn settle(&self, action_id: Uuid, tombstone: Failure) -> Result<Receipt> {
@@ -122,5 +91,9 @@ impl Database {
 
     pub async fn prune_receipts(&self, cutoff: OffsetDateTime, running: &[Uuid]) -> Result<u64> {
         self.run(async |db| receipts::prune(db, cutoff, running).await).await
+    }
+
+    pub async fn prune_deleted_rows(&self) -> Result<u64> {
+        self.run(async |db| deleted_rows::prune(db, self.config.retention.undo()).await).await
     }
 }
