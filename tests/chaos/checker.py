@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from api import USER, Json
-from driver import ENDED, Entry
+from api import USER
+from driver import ENDED, Entry, Record
 from evidence import Action, Evidence, Write
 from stream import Event
 
@@ -16,6 +16,7 @@ class Breach(Enum):
     TWICE = "written twice"
     OVER_CHANGE = "written over a changed row"
     NOT_AS_SHOWN = "not written as shown"
+    HALF = "half a change"
     NOT_WRITTEN = "confirmed but not written"
     FAILED_BUT_WRITTEN = "failed but written"
     UNFINISHED = "left unfinished"
@@ -41,7 +42,8 @@ Findings = Iterator[tuple[Breach, str]]
 def check(evidence: Evidence) -> list[Violation]:
     writes: defaultdict[str, list[Write]] = defaultdict(list)
     for write in evidence.writes:
-        writes[f"row-{write.old['id']}" if write.operation == "delete" else write.new["mark"]].append(write)
+        mark = f"{write.table}-{write.old['id']}" if write.operation == "delete" else write.new["mark"]
+        writes[mark].append(write)
     events: defaultdict[str, set[Event]] = defaultdict(set)
     for event in evidence.events:
         events[event.action_id].add(event)
@@ -54,8 +56,11 @@ def check(evidence: Evidence) -> list[Violation]:
         findings = list(check_events(action, events[action_id], actions_of_event))
         if entry and action:
             findings += check_ending(entry, action)
+            written = {record.id: writes.pop(mark_of(record), []) for record in entry.shown}
             for record in entry.shown:
-                findings += check_record(entry, action, record, writes.pop(mark_of(entry, record), []))
+                findings += check_record(entry, action, record, written[record.id])
+            if entry.tool == "change":
+                findings += check_change(entry, written)
         if entry and not action:
             findings.append((Breach.ANSWER, "it was staged, and the store doesn't have it"))
         if action and (not entry or actions_of_call[entry.call_id] > 1):
@@ -64,17 +69,27 @@ def check(evidence: Evidence) -> list[Violation]:
     return violations + [Violation(Breach.UNAPPROVED, None, f"no action showed {rest}") for rest in writes.values()]
 
 
-def shown_values(record: Json) -> Json:
-    return {diff["field"]: diff["after"] for diff in record["fieldDiff"]}
-
-
-def mark_of(entry: Entry, record: Json) -> str:
+def mark_of(record: Record) -> str:
     """What tells this record's write from every other in the audit."""
-    return f"row-{record['recordId']}" if entry.operation == "delete" else str(shown_values(record)["mark"])
+    return f"{record.table}-{record.row}" if record.operation == "delete" else str(record.values["mark"])
 
 
-def check_record(entry: Entry, action: Action, record: Json, writes: list[Write]) -> Findings:
-    record_id = record["recordId"]
+def check_change(entry: Entry, written: dict[str, list[Write]]) -> Findings:
+    """A SQL change is in the audit whole and from one transaction, or not at all, whatever the store says of it."""
+    writes = [write for own in written.values() for write in own]
+    if writes and (missing := [record_id for record_id, own in written.items() if not own]):
+        yield Breach.HALF, f"it lacks {missing}, and has {writes}"
+    elif len({write.transaction for write in writes}) > 1:
+        yield Breach.HALF, f"it took several transactions: {writes}"
+    new_items = [write.new["id"] for write in writes if (write.table, write.operation) == ("items", "insert")]
+    for record in entry.shown:
+        for write in written[record.id]:
+            if any(write.new[column] not in new_items for column in record.links):
+                yield Breach.NOT_AS_SHOWN, f"record {record.id} doesn't point at the new item: {write}"
+
+
+def check_record(entry: Entry, action: Action, record: Record, writes: list[Write]) -> Findings:
+    record_id = record.id
     has_failed = action.status == "failed" or record_id in action.failed_record_ids
     if not writes:
         if action.status == "confirmed" and not has_failed:
@@ -92,16 +107,18 @@ def check_record(entry: Entry, action: Action, record: Json, writes: list[Write]
     if has_failed and action.error != "outcome_unknown":
         yield Breach.FAILED_BUT_WRITTEN, f"record {record_id} ({action.error})"
     for write in writes:
-        if write.old and str(write.old["revision"]) != record["label"]:
-            yield Breach.OVER_CHANGE, f"record {record_id} was shown at revision {record['label']}: {write}"
-        if not is_as_shown(entry, record, write):
+        if write.old and str(write.old["revision"]) != record.label:
+            yield Breach.OVER_CHANGE, f"record {record_id} was shown at revision {record.label}: {write}"
+        if not is_as_shown(record, write):
             yield Breach.NOT_AS_SHOWN, f"{record}: {write}"
 
 
-def is_as_shown(entry: Entry, record: Json, write: Write) -> bool:
-    if write.operation != entry.operation or (write.old and str(write.old["id"]) != record["recordId"]):
+def is_as_shown(record: Record, write: Write) -> bool:
+    if (write.table, write.operation) != (record.table, record.operation):
         return False
-    expected = {**write.old, **shown_values(record)}
+    if write.old and str(write.old["id"]) != record.row:
+        return False
+    expected = {**write.old, **record.values}
     return all(value == expected.get(name, value) for name, value in write.new.items() if name != "revision")
 
 

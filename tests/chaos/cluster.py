@@ -63,6 +63,7 @@ class Cluster:
         await asyncio.gather(self.store_proxy.start(), self.target_proxy.start())
         await self.target.query((HERE / "target.sql").read_text())
         await self.add_rows(*CONTENDED_ROWS)
+        await self.add_parts(*CONTENDED_ROWS)
         await Process("migrate", [BINARY, "migrate"], self.folder, self._variables("migrate")).run()
         await asyncio.gather(*(service.start() for service in self.services.values()))
 
@@ -78,9 +79,14 @@ class Cluster:
     async def add_rows(self, *rows: int) -> None:
         await self.target.query("INSERT INTO items (id) SELECT unnest(%s::int[]) ON CONFLICT DO NOTHING", list(rows))
 
-    async def edit_outside(self, row: int) -> None:
+    async def add_parts(self, *rows: int) -> None:
+        """One for each of these items, with the item's id."""
+        sql = "INSERT INTO parts (id, item_id) SELECT id, id FROM unnest(%s::int[]) id ON CONFLICT DO NOTHING"
+        await self.target.query(sql, list(rows))
+
+    async def edit_outside(self, table: str, row: int) -> None:
         """Changes only the revision, which no diff has, so only the gate's version check can notice."""
-        await self.target.query("UPDATE items SET revision = revision + 1 WHERE id = %s", row)
+        await self.target.query(f"UPDATE {table} SET revision = revision + 1 WHERE id = %s", row)
 
 
 def nats_server(folder: Path) -> Server:

@@ -1,21 +1,56 @@
 """The agent and the person. Keeps a journal of what was shown, what was approved and what the gate answered."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from api import Answer, Api, Json
 
 ENDED = ("confirmed", "failed", "cancelled", "expired")
+LINK = "the id of the new items"
 
 
 @dataclass(frozen=True)
 class Call:
     id: str
     tool: str
-    records: Sequence[Json]
+    input: Json
 
     def request(self) -> Json:
-        return {"callId": self.id, "toolName": self.tool, "input": {"records": self.records}}
+        return {"callId": self.id, "toolName": self.tool, "input": self.input}
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row of a preview."""
+
+    id: str
+    table: str
+    operation: str
+    label: str
+    values: Json
+    # The columns that are to get the id of the action's new item.
+    links: frozenset[str] = frozenset()
+
+    @property
+    def row(self) -> str:
+        return self.id.removeprefix(f"{self.table}:")
+
+
+def records_of(call: Call, action: Json) -> list[Record]:
+    if call.tool == "change":
+        kinds = [
+            (group["table"].removeprefix("public."), group["operation"].replace("create", "insert"))
+            for group in action["recordGroups"]
+            for _ in range(group["recordCount"])
+        ]
+    else:
+        kinds = [("items", call.tool.removesuffix("_briefly"))] * len(action["records"])
+    records = []
+    for record, (table, operation) in zip(action["records"], kinds, strict=True):
+        diffs = record["fieldDiff"]
+        links = frozenset(diff["field"] for diff in diffs if diff.get("afterDisplay") == LINK)
+        values = {diff["field"]: diff["after"] for diff in diffs if diff["field"] not in links}
+        records.append(Record(record["recordId"], table, operation, record["label"], values, links))
+    return records
 
 
 @dataclass
@@ -24,8 +59,8 @@ class Entry:
 
     id: str
     call_id: str
-    operation: str
-    shown: list[Json]
+    tool: str
+    shown: list[Record]
     # Noted before the confirm is sent, since one whose answer is lost may still count.
     approved_record_ids: set[str] = field(default_factory=set)
     endings_told: set[str] = field(default_factory=set)
@@ -55,12 +90,12 @@ class Driver:
 
     async def confirm(self, proposal: Proposal, gateway: int = 0, record_ids: list[str] | None = None) -> Answer:
         (entry,) = proposal.entries
-        entry.approved_record_ids.update(record_ids or (record["recordId"] for record in entry.shown))
+        entry.approved_record_ids.update(record_ids or (record.id for record in entry.shown))
         return await self._decide(proposal, gateway, "confirm", {"recordIds": record_ids} if record_ids else {})
 
     async def confirm_batch(self, proposal: Proposal, gateway: int, approved: list[Entry]) -> Answer:
         for entry in approved:
-            entry.approved_record_ids.update(record["recordId"] for record in entry.shown)
+            entry.approved_record_ids.update(record.id for record in entry.shown)
         call_ids = [entry.call_id for entry in approved]
         return await self._decide(proposal, gateway, "confirm", {"approvedCallIds": call_ids})
 
@@ -75,7 +110,7 @@ class Driver:
 
     def _enter(self, calls: list[Call], answer: Answer) -> list[Entry]:
         entries = [
-            Entry(action["id"], call.id, call.tool.removesuffix("_briefly"), action["records"])
+            Entry(action["id"], call.id, call.tool, records_of(call, action))
             for call, action in zip(calls, answer.actions, strict=True)
         ]
         return [self.journal.setdefault(entry.id, entry) for entry in entries]

@@ -13,9 +13,11 @@ SOON_OVERDUE = "status = 'pending' AND expires_at < now() + interval '1 minute'"
 
 @dataclass(frozen=True)
 class Write:
+    table: str
     operation: str
     old: Json
     new: Json
+    transaction: str
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,10 @@ async def gather_evidence(cluster: Cluster, driver: Driver) -> Evidence:
     writes = await cluster.target.query("SELECT * FROM audit")
     return Evidence(
         driver.journal,
-        [Write(row["operation"], row["old"] or {}, row["new"] or {}) for row in writes],
+        [
+            Write(row["relation"], row["operation"], row["old"] or {}, row["new"] or {}, row["transaction"])
+            for row in writes
+        ],
         {row["id"]: Action(**row) for row in actions},
         await read_events(cluster.nats.port.number),
     )

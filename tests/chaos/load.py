@@ -13,6 +13,8 @@ from driver import Call, Driver, Proposal
 CALLERS = 24
 # The ttl_seconds of update_briefly.
 BRIEF_SECONDS = 1
+# The quantities for which the trigger obstruct raises an error, and skips the row.
+REFUSED, SKIPPED = -1, -2
 
 
 class Episode:
@@ -25,12 +27,20 @@ class Episode:
         self._prepare_seconds = 0.0
 
     def _values(self) -> Json:
-        # A few break the table's check, so that their records fail at the write.
-        quantity = -1 if self.random.random() < 0.03 else self.random.randrange(1000)
+        # A few records fail at the write.
+        quantity = (
+            self.random.choice([REFUSED, SKIPPED]) if self.random.random() < 0.03 else self.random.randrange(1000)
+        )
         return {"mark": f"mark-{next(self._unique)}", "quantity": quantity}
 
     def _call(self, tool: str, records: list[Json]) -> Call:
-        return Call(f"call-{next(self._unique)}", tool, records)
+        return Call(f"call-{next(self._unique)}", tool, {"records": records})
+
+    def _set(self, table: str, row: int) -> str:
+        return "UPDATE {} SET mark = '{mark}', quantity = {quantity} WHERE id = {}".format(table, row, **self._values())
+
+    def _literals(self) -> str:
+        return "'{mark}', {quantity}".format(**self._values())
 
     def rows(self) -> list[int]:
         return self.random.sample(CONTENDED_ROWS, self.random.randint(1, 4))
@@ -48,9 +58,32 @@ class Episode:
         await self.cluster.add_rows(*rows)
         return self._call("delete", [{"id": row} for row in rows])
 
-    async def any_call(self) -> Call:
+    async def change(self, rows: list[int]) -> Call:
+        """Updates these items and their parts in any order, and may add an item with a part, or delete one."""
+        statements = [self._set(table, row) for table in ("items", "parts") for row in rows]
+        if self.random.random() < 0.5:
+            statements.append(
+                f"WITH item AS (INSERT INTO items (mark, quantity) VALUES ({self._literals()}) RETURNING id) "
+                f"INSERT INTO parts (item_id, mark, quantity) SELECT id, {self._literals()} FROM item"
+            )
+        if self.random.random() < 0.3:
+            row = next(self._unique)
+            await self.cluster.add_rows(row)
+            await self.cluster.add_parts(row)
+            # Its part goes by cascade.
+            statements.append(f"DELETE FROM items WHERE id = {row}")
+        self.random.shuffle(statements)
+        return Call(f"call-{next(self._unique)}", "change", {"sql": "; ".join(statements)})
+
+    async def any_update(self, rows: list[int]) -> Call:
+        return await self.change(rows[:2]) if self.random.random() < 0.35 else self.update(rows)
+
+    async def table_call(self) -> Call:
         draw = self.random.random()
         return self.update(self.rows()) if draw < 0.55 else self.insert() if draw < 0.85 else await self.delete()
+
+    async def any_call(self) -> Call:
+        return await self.change(self.rows()[:2]) if self.random.random() < 0.25 else await self.table_call()
 
     async def stage(self, call: Call | None = None) -> Proposal:
         call = call or await self.any_call()
@@ -84,8 +117,8 @@ class Episode:
             await self.approve(proposal)
 
     async def confirm_one_record(self) -> None:
-        proposal = await self.stage()
-        chosen = self.random.choice(proposal.entries[0].shown)["recordId"]
+        proposal = await self.stage(await self.table_call())
+        chosen = self.random.choice(proposal.entries[0].shown).id
         await self.decide(proposal, self.driver.confirm(proposal, self.gateway, [chosen]))
 
     async def cancel_then_confirm(self) -> None:
@@ -106,22 +139,23 @@ class Episode:
 
     async def rival_updates(self) -> None:
         rows = self.rows()
-        rivals = [await self.stage(self.update(rows)), await self.stage(self.update(rows[::-1]))]
+        rivals = [await self.stage(await self.any_update(order)) for order in (rows, rows[::-1])]
         await asyncio.gather(*(self.decide(one, self.driver.confirm(one, at)) for at, one in enumerate(rivals)))
 
     async def edit_outside(self) -> None:
-        call = self.update(self.rows()) if self.random.random() < 0.7 else await self.delete()
+        call = await self.any_update(self.rows()) if self.random.random() < 0.7 else await self.delete()
         proposal = await self.stage(call)
+        record = self.random.choice([record for record in proposal.entries[0].shown if record.operation != "insert"])
 
         async def edit() -> None:
             # It lands before the recheck, between the recheck and the write, or after the write.
             await self.hesitate()
-            await self.cluster.edit_outside(call.records[0]["id"])
+            await self.cluster.edit_outside(record.table, int(record.row))
 
         await asyncio.gather(edit(), self.approve(proposal))
 
     async def batch(self) -> None:
-        calls = [self.update(self.rows()), self.insert(), await self.delete(), self.insert()]
+        calls = [await self.any_update(self.rows()), self.insert(), await self.delete(), self.insert()]
         batch = await self.driver.prepare_batch(self.random.sample(calls, self.random.randint(2, 4)), self.gateway)
         approved = self.random.sample(batch.entries, self.random.randint(1, len(batch.entries)))
         rival = self.random.choice(["none", "confirm", "cancel"])

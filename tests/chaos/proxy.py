@@ -123,6 +123,8 @@ class Proxy:
                 if kind == b"P" and self.rewrite:
                     name, sql, types = body.split(b"\0", 2)
                     body = b"\0".join([name, self.rewrite.apply(sql.decode()).encode(), types])
+                elif kind == b"Q" and self.rewrite:
+                    body = self.rewrite.apply(body.decode()).encode()
                 outgoing += kind + (len(body) + 4).to_bytes(4, "big") + body
                 if step := session.step(kind, body):
                     for trap in self._traps:

@@ -13,7 +13,7 @@ from pathlib import Path
 from checker import Violation, check
 from cluster import running_cluster, scratch_folder
 from driver import Driver
-from evidence import Evidence, gather_evidence
+from evidence import Action, Evidence, gather_evidence
 from faults import Faults
 from load import run_load
 
@@ -29,11 +29,17 @@ class Report:
     retries: int
     seconds: float
 
+    @property
+    def changes(self) -> list[Action]:
+        ids = {entry.id for entry in self.evidence.journal.values() if entry.tool == "change"}
+        return [action for action in self.evidence.actions.values() if action.id in ids]
+
     def __str__(self) -> str:
         actions, events = self.evidence.actions.values(), self.evidence.events
         lines = {
             "actions": tally(Counter(action.status for action in actions)),
             "failures": tally(Counter(action.error for action in actions if action.error)),
+            "SQL changes": tally(Counter(action.status for action in self.changes)),
             "rows written": len(self.evidence.writes),
             "events": f"{len(set(events))}, and {len(events) - len(set(events))} copies",
             "requests": tally(self.answers),

@@ -10,12 +10,18 @@ from cluster import Cluster, running_cluster
 from driver import Call, Driver
 from evidence import gather_evidence, settle
 from faults import cut_next_commit
+from load import SKIPPED
 from processes import until
 from proxy import Rewrite
 
 
 def update(name: str) -> Call:
-    return Call(name, "update", [{"id": 1, "patch": {"mark": name}}])
+    return Call(name, "update", {"id": 1, "patch": {"mark": name}})
+
+
+def change(name: str, quantity: int = 0) -> Call:
+    sql = "UPDATE items SET mark = $1 WHERE id = 2; UPDATE parts SET mark = $2, quantity = $3 WHERE id = 2"
+    return Call(f"{name}-change", "change", {"sql": sql, "params": [f"{name}-item", f"{name}-part", quantity]})
 
 
 async def cancel_during_confirm(cluster: Cluster, driver: Driver, name: str) -> None:
@@ -33,16 +39,22 @@ async def cancel_during_confirm(cluster: Cluster, driver: Driver, name: str) -> 
 
 async def lose_commits_answers(cluster: Cluster, driver: Driver, name: str) -> None:
     """A second try would repeat the insert, and would take the update's own write for someone else's."""
-    for call in (Call(f"{name}-insert", "insert", [{"values": {"mark": f"{name}-insert"}}]), update(name)):
+    for call in (Call(f"{name}-insert", "insert", {"values": {"mark": f"{name}-insert"}}), update(name)):
         proposal = await driver.prepare(call)
         await asyncio.gather(cut_next_commit(cluster.target_proxy), driver.confirm(proposal))
         await settle(cluster)
 
 
 async def edit_after_preview(cluster: Cluster, driver: Driver, name: str) -> None:
-    proposal = await driver.prepare(update(name))
-    await cluster.edit_outside(1)
-    await driver.confirm(proposal)
+    for call, table, row in ((update(name), "items", 1), (change(name), "parts", 2)):
+        proposal = await driver.prepare(call)
+        await cluster.edit_outside(table, row)
+        await driver.confirm(proposal)
+
+
+async def fail_second_table(cluster: Cluster, driver: Driver, name: str) -> None:
+    """A skipped row raises no error, so only the gate's own rollback takes the first table's write back."""
+    await driver.confirm(await driver.prepare(change(name, SKIPPED)))
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,8 @@ RECEIPT = Sabotage(
 VERSION_CHECK = Sabotage(
     "target", r"sha256\(convert_to\(ROW\(.*?\)::text, 'UTF8'\)\)", "sha256('')", edit_after_preview
 )
+# What a failed attempt has written so far is then committed with its receipt.
+ROLLBACK = Sabotage("target", r"ROLLBACK TO whole", "RELEASE whole", fail_second_table)
 
 
 async def without_and_with(sabotage: Sabotage, folder: Path) -> tuple[list[Violation], list[Violation]]:
@@ -84,8 +98,8 @@ async def without_and_with(sabotage: Sabotage, folder: Path) -> tuple[list[Viola
 
         proxy = cluster.store_proxy if sabotage.database == "store" else cluster.target_proxy
         proxy.rewrite = Rewrite(sabotage.pattern, sabotage.replacement)
-        for change in sabotage.store_changes:
-            await cluster.store.query(change)
+        for statement in sabotage.store_changes:
+            await cluster.store.query(statement)
         # Their connections have the true statements prepared.
         await asyncio.gather(*(service.restart() for service in cluster.services.values()))
         await sabotage.script(cluster, driver, "sabotaged")

@@ -5,7 +5,7 @@ import pytest
 from checker import Breach
 from faults import DECK, KINDS
 from run import run
-from sabotage import CLAIM_GUARD, RECEIPT, VERSION_CHECK, without_and_with
+from sabotage import CLAIM_GUARD, RECEIPT, ROLLBACK, VERSION_CHECK, without_and_with
 
 
 def test_the_promises_hold_under_every_kind_of_fault(folder):
@@ -15,7 +15,10 @@ def test_the_promises_hold_under_every_kind_of_fault(folder):
     assert report.violations == []
     assert set(report.faults) == set(KINDS)
     assert {action.status for action in report.evidence.actions.values()} >= {"confirmed", "cancelled", "expired"}
-    assert {write.operation for write in report.evidence.writes} == {"insert", "update", "delete"}
+    assert {action.status for action in report.changes} >= {"confirmed", "failed"}
+    for table in ("items", "parts"):
+        operations = {write.operation for write in report.evidence.writes if write.table == table}
+        assert operations == {"insert", "update", "delete"}
     assert report.recoveries > 0
     assert report.retries > 0
 
@@ -26,6 +29,7 @@ def test_the_promises_hold_under_every_kind_of_fault(folder):
         pytest.param(CLAIM_GUARD, {Breach.UNAPPROVED, Breach.ANSWER, Breach.EVENTS}, id="claim guard"),
         pytest.param(RECEIPT, {Breach.TWICE, Breach.FAILED_BUT_WRITTEN}, id="receipt"),
         pytest.param(VERSION_CHECK, {Breach.OVER_CHANGE}, id="version check"),
+        pytest.param(ROLLBACK, {Breach.HALF, Breach.FAILED_BUT_WRITTEN}, id="rollback"),
     ],
 )
 def test_the_checker_notices_a_defence_that_was_taken_out(folder, sabotage, breaches):
