@@ -5,6 +5,8 @@ import os
 import pytest
 
 from dev_gate import running_gate
+from sql_worlds import chinook_sql, new_store, new_world
+from terminal import new_terminal
 
 
 def pytest_generate_tests(metafunc):
@@ -23,3 +25,21 @@ def server():
     """A gate with no tools, for its Postgres: a target database must exist before the gate that writes to it."""
     with running_gate("") as gate:
         yield gate
+
+
+@pytest.fixture(scope="session")
+def store(server):
+    with new_store(server, "tenants", "secrets") as world:
+        yield world
+
+
+@pytest.fixture(scope="session")
+def chinook(server):
+    with new_world(server, chinook_sql()) as world:
+        yield world
+
+
+@pytest.fixture
+def terminal():
+    with new_terminal() as terminal:
+        yield terminal
