@@ -46,8 +46,13 @@ export function changes(proposal, { selection, below } = {}) {
  * @param {Action} action
  */
 function sectionClass(action) {
+  return isUnwritten(action) ? "section unwritten" : "section";
+}
+
+/** @param {Action} action */
+function isUnwritten(action) {
   const wroteNothing = hasEnded([action]) && action.status !== "confirmed" && !isInDoubt(action);
-  return wroteNothing || isDeclined(action) ? "section unwritten" : "section";
+  return wroteNothing || isDeclined(action);
 }
 
 /**
@@ -94,6 +99,8 @@ function actionChanges(action, calls, selection) {
     repeatNotice(action),
     originNotice(action),
     runsInRuntime && notice("warn", runtimesWord),
+    // A summary says "rows deleted" whatever became of the change.
+    isChange(action) && isUnwritten(action) && h("p", { class: "caption" }, "Not written. It would have done this:"),
     isChange(action) ? sqlChange(action, ticks) : toolsDiff(action, calls, ticks),
     unshownBindings(action, calls),
     sideEffectsSummary && h("p", { class: "side-effects" }, h("b", {}, "Note "), visible(sideEffectsSummary)),

@@ -13,9 +13,11 @@ import { added, contextValue, removed, shownChange, shownValue } from "./values.
  * @property {boolean} hasBefore
  * @property {boolean} hasAfter
  * @property {(pointer: string) => Child} boundValue Stands in for a value that a plan fills in later.
- * @property {boolean} [linksKeys] A null with a display text is a value that the database has yet to make.
+ * @property {boolean} [linksKeys] A null may stand for a key that the database has yet to make.
  */
 
+// A null has a display text for other reasons too, such as "JSON null".
+const LINK_TEXT = /^the .+ of the new /s;
 const SIDES = /** @type {const} */ (["before", "after"]);
 
 /** @type {Layout} */
@@ -130,7 +132,7 @@ export function oneSide(diff, side) {
  * @param {"before" | "after"} side
  */
 function isLink(diff, side) {
-  return diff[side] === null && Boolean(diff[`${side}Display`]);
+  return diff[side] === null && LINK_TEXT.test(diff[`${side}Display`] ?? "");
 }
 
 /**

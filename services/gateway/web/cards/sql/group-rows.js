@@ -3,11 +3,11 @@
 import { newKeysOf, tableName } from "../../lib/change.js";
 import { button, fill, h } from "../../lib/dom.js";
 import { counted, grouped, visible } from "../../lib/text.js";
+import { badge, identifier } from "../../lib/widgets.js";
 import { BOTH_SIDES, diffRows, diffTable, oneSide } from "../diff-table.js";
 import { Pager } from "../pager.js";
 import { recordName } from "../record-name.js";
 import { keyText } from "./result.js";
-import { cascadeBadge } from "./summary.js";
 
 /** @import { Action, Child, Group, RecordChange } from "../../lib/types.js" */
 /** @import { RecordMarks } from "../record-marks.js" */
@@ -15,7 +15,7 @@ import { cascadeBadge } from "./summary.js";
 const ALIKE_FROM = 3;
 const NAMES_PER_PAGE = 24;
 const PAGE_SIZE = 10;
-const VERBS = { create: "Create", update: "Update", delete: "Delete" };
+const VERBS = { create: "Insert", update: "Update", delete: "Delete" };
 const LAYOUT = { ...BOTH_SIDES, linksKeys: true };
 
 export class GroupRows {
@@ -38,14 +38,14 @@ export class GroupRows {
 
   /** @param {Group} group Its records may be only those that a search found. */
   section(group) {
-    const { statement, table, operation, recordCount, records } = group;
+    const { statement, table, operation, recordCount, cascadeFrom, records } = group;
     const found = records.length < recordCount ? ` · ${grouped(records.length)} found` : "";
     const heading = h(
       this.#action.batchId ? "h4" : "h3",
       {},
       h("b", {}, visible(tableName(table))),
       ` ${VERBS[operation]} ${counted(recordCount, "row")}${found} `,
-      cascadeBadge(group),
+      cascadeFrom && badge("warn", h("span", {}, "Cascade from ", visible(tableName(cascadeFrom)))),
       this.#namesStatements && h("small", {}, `Statement ${statement}`),
     );
     const pager = new Pager({
@@ -111,7 +111,7 @@ export class GroupRows {
   }
 
   /**
-   * The heading names the table, so the id goes without it. A new row gets its key once it has one.
+   * The heading names the table, so the id goes without it. A new row keeps its number, which links refer to.
    * @param {Group} group
    * @param {RecordChange} record
    * @returns {Child}
@@ -121,9 +121,11 @@ export class GroupRows {
       record.recordId.startsWith(name),
     );
     const key = record.recordId.slice(prefix?.length);
-    const recordId = this.#newKeys.get(record.recordId) ?? key;
-    const hasLabel = record.label !== key && record.label !== record.recordId;
-    return recordName({ ...record, recordId, label: hasLabel ? record.label : recordId });
+    const label = record.label || key;
+    if (record.recordVersion !== null || !/^new-\d+$/.test(key)) return recordName({ ...record, recordId: key, label });
+    const newKey = this.#newKeys.get(record.recordId);
+    const id = h("small", {}, key, newKey !== undefined && [" · id ", identifier(newKey)]);
+    return h("span", { class: "record-name" }, label !== key && h("b", {}, visible(label)), " ", id);
   }
 }
 

@@ -16,7 +16,7 @@ export function rowsWritten(action) {
   const unwritten = new Set(action.failedRecords.map(({ recordId }) => recordId));
   const counts = OPERATIONS.flatMap((operation) => {
     const { length } = recordsTo(action, operation).filter(({ recordId }) => !unwritten.has(recordId));
-    return length > 0 ? [`${counted(length, "row")} ${operation}d`] : [];
+    return length > 0 ? [`${counted(length, "row")} ${operation === "create" ? "inserted" : `${operation}d`}`] : [];
   });
   return `${counts.join(", ")}.`;
 }

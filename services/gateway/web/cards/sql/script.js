@@ -25,7 +25,7 @@ export function script({ sql, params }) {
   return h(
     "details",
     { class: "folded script", open: true },
-    h("summary", {}, "The SQL. It isn't run: the rows below are written instead."),
+    h("summary", {}, "The SQL. It never runs as a write: the rows below are worked out from it."),
     h("div", { class: "code" }, shownLines(sql), Array.isArray(params) && params.length > 0 && parameters(params)),
   );
 }
@@ -37,7 +37,7 @@ function parameters(params) {
     h(
       "ul",
       { class: "pairs", "aria-label": "Parameters" },
-      page.map(([index, value]) => h("li", {}, h("code", {}, `$${index + 1} =`), " ", shownValue(value, true))),
+      page.map(([index, value]) => h("li", {}, h("code", {}, `$${index + 1} = `), shownValue(value, true))),
     );
   return new Pager({ name: "parameters", size: PARAMS_PER_PAGE, draw }).show([...params.entries()]);
 }

@@ -22,7 +22,7 @@ export function summary(groups, namesStatements, goToGroup) {
     const { operation, statement } = group;
     const content = [
       h("span", { class: `emblem ${TONES[operation]}` }, icon(operation)),
-      h("span", { class: "says" }, words(group), " ", cascadeBadge(group)),
+      h("span", { class: "says" }, words(group), " ", group.cascadeFrom && badge("warn", "Cascade")),
       namesStatements && h("small", {}, `Statement ${statement}`),
     ];
     const onclick = () => goToGroup(groups.indexOf(group));
@@ -41,11 +41,6 @@ export function summary(groups, namesStatements, goToGroup) {
     list.append(h("li", { class: "more" }, button(label, unfold, "link")));
   }
   return [wholeTableWarning(groups), list];
-}
-
-/** @param {Group} group */
-export function cascadeBadge({ cascadeFrom }) {
-  return cascadeFrom && badge("warn", h("span", {}, "Cascade from ", visible(tableName(cascadeFrom))));
 }
 
 /** @param {Group} group */
