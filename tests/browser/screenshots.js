@@ -1,16 +1,27 @@
-// Saves a picture of each state of the tour, wide and narrow, light and dark: `node screenshots.js FOLDER [TOUR]`.
+// `node screenshots.js FOLDER [TOUR]` saves a picture of each state of the tours, wide and narrow, light and dark.
+// `node screenshots.js --readme` remakes docs/images/change.png. Install the Inter font first.
 
 import { join } from "node:path";
-import { Shop } from "./support/shop.js";
+import { fileURLToPath } from "node:url";
+import { stageMerge } from "./support/crm.js";
+import { Shop, sees } from "./support/shop.js";
 import { startStack, stopStack } from "./support/stack.js";
 import { TOURS } from "./support/tour.js";
 
 const SIZES = { wide: { width: 1240, height: 620 }, narrow: { width: 375, height: 740 } };
-const [folder, onlyTour] = process.argv.slice(2);
-if (!folder) throw new Error("name a folder for the pictures");
+const README_PICTURE = fileURLToPath(new URL("../../docs/images/change.png", import.meta.url));
+const README_MARGIN = 16;
+const [target, onlyTour] = process.argv.slice(2);
+if (!target) throw new Error("name a folder for the pictures, or pass --readme");
 
 try {
   await startStack();
+  await (target === "--readme" ? saveReadmePicture() : saveTours(target));
+} finally {
+  await stopStack();
+}
+
+async function saveTours(folder) {
   for (const [name, tour] of Object.entries(TOURS)) {
     if (onlyTour && name !== onlyTour) continue;
     await tour(await Shop.open(`${name}-shop`), async (state, page) => {
@@ -24,6 +35,22 @@ try {
       }
     });
   }
-} finally {
-  await stopStack();
+}
+
+async function saveReadmePicture() {
+  const shop = await Shop.open("acme");
+  const viewport = { width: 1360, height: 1600 };
+  const page = await shop.signIn((await stageMerge(shop)).approvalUrl, { viewport, deviceScaleFactor: 2 });
+  await sees(page, "Cascade from customer");
+  // A Confirm button is dimmed for its first moments.
+  await page.locator("[aria-disabled]").waitFor({ state: "detached" });
+  await page.mouse.move(0, 0);
+  const { x, y, width, height } = await page.locator("mutation-preview-card").boundingBox();
+  const clip = {
+    x: x - README_MARGIN,
+    y: y - README_MARGIN,
+    width: width + 2 * README_MARGIN,
+    height: height + 2 * README_MARGIN,
+  };
+  await page.screenshot({ path: README_PICTURE, clip });
 }

@@ -89,6 +89,17 @@ shopTest(`${BIG} stays exact in the page, through revise and in the row`, async 
   assert.deepEqual(await shop.column("price"), ["80.00"]);
 });
 
+shopTest("a number keeps its digits wherever it stands in an answer", async (shop) => {
+  const texts = [BIG, "[1.10]", `{"a":1,"b":-${BIG}}`, '[1,1e3,"x:1,"]', '{"at":"12:05,","n":[[0.5],-0]}'];
+  const page = await shop.newPage();
+  await page.goto("/");
+  const printed = await page.evaluate(async (texts) => {
+    const { parseExact } = await import("/ui/lib/json.js");
+    return [...texts, "[\n  2.50\n]"].map((text) => JSON.stringify(parseExact(text)));
+  }, texts);
+  assert.deepEqual(printed, [...texts, "[2.50]"]);
+});
+
 test("two far-apart changes in a long file mark only their words", () => {
   const file = (first, last) => `a ${first}\n${"one more line of it\n".repeat(800)}z ${last}\n`;
   const changes = wordDiff(file("red", "up"), file("blue", "down")).filter(({ kind }) => kind !== "same");

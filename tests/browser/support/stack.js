@@ -42,6 +42,7 @@ export async function startStack() {
   stack.database = new pg.Pool({ connectionString: databaseUrl });
   cleanUps.push(() => stack.database.end());
   await stack.database.query(await fixture("shop.sql"));
+  await stack.database.query(await fixture("crm.sql"));
 
   stack.browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
   cleanUps.push(() => stack.browser.close());

@@ -1,12 +1,13 @@
 // Walks the inbox through its states, for the accessibility check and for screenshots.
 
+import { CHANGE, addCustomers, customerNames, newInvoice, stageChange, stageMerge } from "./crm.js";
 import { UPDATE, VIEW, button, sees } from "./shop.js";
 
 const OLD_TEXT = "A stoneware mug with a matte glaze and a wide handle. Holds 300 ml. Wash by hand only.";
 const NEW_TEXT = "A stoneware mug with a speckled glaze and a wide handle. Holds 350 ml. Safe in the dishwasher.";
 
 /** Each takes a shop, and calls `visit(state, page)` in each of its states. */
-export const TOURS = { everyday, troubled, files };
+export const TOURS = { everyday, troubled, files, changes };
 
 function stopper(page, visit) {
   return async (state, text) => {
@@ -89,7 +90,7 @@ async function troubled(shop, visit) {
 
   const calls = [
     { callId: "a", toolName: UPDATE, input: { id: bowl, patch: { price: "12" } } },
-    { callId: "b", toolName: UPDATE, input: { id: plate, patch: { price: "-1" } } },
+    { callId: "b", toolName: UPDATE, input: { id: plate, patch: { price: "999" } } },
     { callId: "c", toolName: "catalog.delete_products", input: { id: mug } },
   ];
   await open(shop.stageBatch(calls));
@@ -122,6 +123,33 @@ async function files(shop, visit) {
     (await shop.stage("files.edit", { path, edits: [{ oldText: "info", newText: "warn" }] })).approvalUrl,
   );
   await stop("file-context", "Shown for context");
+}
+
+async function changes(shop, visit) {
+  const page = await shop.signIn((await stageMerge(shop)).approvalUrl);
+  const stop = stopper(page, visit);
+  const open = async (staging) => page.goto((await staging).approvalUrl);
+  await stop("change-merge", "Cascade from customer");
+  await button(page, "Revise").click();
+  await stop("change-revise", "Edit as JSON");
+
+  const [first] = await addCustomers(shop, ...customerNames(150));
+  await open(stageChange(shop, "UPDATE customer SET tier = CASE WHEN id % 10 = 0 THEN name ELSE 'platinum' END"));
+  await button(page, "List them").click();
+  await page.locator(".names").getByRole("checkbox").first().uncheck();
+  await stop("change-whole-table", "Updates every row of customer");
+
+  await open(stageChange(shop, newInvoice(first, "Mug", "Bowl")));
+  await button(page, "Confirm").click();
+  await stop("change-new-keys", "New keys");
+
+  const calls = [
+    { callId: "a", toolName: CHANGE, input: { sql: "DELETE FROM invoice", reason: "unbroken".repeat(30) } },
+    { callId: "b", toolName: CHANGE, input: { sql: newInvoice(first, "Sold out") } },
+  ];
+  await open(shop.stageBatch(calls));
+  await button(page, "Confirm 1 of 2 calls").click();
+  await stop("change-batch-failed", "Nothing was written.");
 }
 
 async function stageExamples(shop) {
