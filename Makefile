@@ -47,7 +47,7 @@ chaos: release $(VENV)
 	COUNTERSIGN_BIN=target/release/countersign python tests/chaos/run.py --actions 20000 --faults 200 --seed $(SEED)
 
 # docs/performance.md lists the other parts.
-PARTS := rates records expiry
+PARTS := rates records sql expiry
 bench: release $(VENV)
 	target/release/examples/bench $(PARTS)
 

@@ -18,6 +18,10 @@ use crate::operate::events::follow;
 use crate::render;
 use crate::render::style::{BOLD, DIM};
 
+const MERGE: &str = "\
+UPDATE orders SET customer_id = 1 WHERE customer_id = 2;
+UPDATE customers SET points = points + (SELECT points FROM customers WHERE id = 2) WHERE id = 1;
+DELETE FROM customers WHERE id = 2;";
 const UPDATE: &str = "catalog.update_products";
 
 struct Tour {
@@ -47,7 +51,7 @@ async fn show(stack: &mut Stack) -> Result<()> {
         shop: PgPool::connect(&endpoints.database_url).await?,
         nats: future::OptionFuture::from(endpoints.nats_url.as_ref().map(async_nats::connect)).await.transpose()?,
     };
-    tour.price_change().await?;
+    tour.merge().await?;
     tour.double_confirm().await?;
     tour.stale_record().await?;
     if !has_terminal() {
@@ -69,9 +73,10 @@ fn heading(text: &str) {
 }
 
 impl Tour {
-    async fn price_change(&self) -> Result<()> {
-        heading("1. An agent asks to change a price");
-        let action = self.stage(UPDATE, json!({"id": 1, "patch": {"price": 34.5}})).await?;
+    async fn merge(&self) -> Result<()> {
+        heading("1. An agent writes SQL, and you see the rows that it would change");
+        let action =
+            self.stage("db.change", json!({"sql": MERGE, "reason": "These two customers are one business."})).await?;
         println!("{}\n", render::action(&action));
         let is_approved = if has_terminal() {
             // On a thread of its own, so that Ctrl-C still ends the demo while it waits for a line.
@@ -88,7 +93,8 @@ impl Tour {
             self.person.cancel(action.id, None).await?
         };
         println!("{}", render::outcome(&outcome.pending_action));
-        self.print_row(1).await?;
+        let customers = "SELECT string_agg(format('%s has %s points', name, points), ', ' ORDER BY id) FROM customers WHERE tenant_id = 'acme'";
+        println!("The rows in Postgres: {}", sqlx::query_scalar::<_, String>(customers).fetch_one(&self.shop).await?);
         match self.event_of(&action).await? {
             Some(event) => println!("A subscriber got {}: {}", event.subject(), render::json(&event)),
             None => println!("The event waits in Postgres until there is a NATS server."),
@@ -127,6 +133,8 @@ impl Tour {
     }
 
     async fn fill_inbox(&self) -> Result<()> {
+        let bonus = "UPDATE customers c SET points = points + 25 WHERE (SELECT sum(total) FROM orders WHERE customer_id = c.id) > 5";
+        self.stage("db.change", json!({"sql": bonus, "reason": "A bonus for everyone who has ordered."})).await?;
         let description = "A steel kettle with a narrow spout and a thermometer in the lid. It holds one litre and works on gas, electric and induction hobs.";
         self.stage(UPDATE, json!({"id": 1, "patch": {"description": description, "category_id": 3}})).await?;
         let prices =

@@ -134,6 +134,8 @@ impl Views {
         match action.records.len() {
             0 => props["input"] = action.input.clone(),
             1 => props["fieldDiff"] = json!(action.field_diff),
+            // The card of a change loads its rows, which may be thousands, by the action's id.
+            _ if !action.record_groups.is_empty() => props["recordGroups"] = json!(action.record_groups),
             _ => props["records"] = json!(action.records),
         }
         let model_message = message::for_staged(&action, collapsed);

@@ -10,7 +10,7 @@ use crate::{TOOL, median};
 
 const REPEATS: i64 = 15;
 
-async fn milliseconds(work: impl Future) -> f64 {
+pub async fn milliseconds(work: impl Future) -> f64 {
     let started = Instant::now();
     work.await;
     started.elapsed().as_secs_f64() * 1000.0

@@ -6,6 +6,7 @@ mod baselines;
 mod bulk;
 mod cpu;
 mod load;
+mod sql;
 mod statements;
 
 use std::time::Duration;
@@ -31,7 +32,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let parts: Vec<_> = std::env::args().skip(1).collect();
-    let known = ["rates", "load", "stored", "memory", "records", "statements", "expiry"];
+    let known = ["rates", "load", "stored", "memory", "records", "sql", "statements", "expiry"];
     assert!(parts.iter().all(|part| known.contains(&&**part)), "the parts are {known:?}");
     let wants = |part: &str| parts.iter().any(|wanted| wanted == part);
 
@@ -59,6 +60,9 @@ async fn main() {
         bulk::many_records(&gate).await;
     }
     drop(load);
+    if wants("sql") {
+        sql::compare().await;
+    }
     if wants("statements") {
         statements::profile(start().await).await;
     }

@@ -54,6 +54,9 @@ pub fn request(tool: &str, input: impl Into<JsonText>) -> PrepareRequest {
     PrepareRequest::new(tool, input, WriteGate::PerWrite)
 }
 
+/// A product's trigger refuses it, at the write.
+pub const UNLUCKY: i64 = 666;
+
 pub fn set_price(id: i64, price: i64) -> Value {
     json!({"id": id, "patch": {"price": price}})
 }

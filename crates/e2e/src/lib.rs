@@ -11,7 +11,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-pub use callers::{Who, call, request, set_price};
+pub use callers::{UNLUCKY, Who, call, request, set_price};
 pub use cluster::{Cluster, Node, is_ready, pool, scratch_dir};
 use countersign_types::{Code, Error};
 pub use observe::{ACTION_STREAM, Held, Published};

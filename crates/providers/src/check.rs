@@ -33,7 +33,10 @@ impl Providers {
             let prunes = self.config.retention.receipts().is_some();
             for (_, database) in self.written_databases() {
                 // One that can't be reached has been reported already.
-                findings.problems.extend(database.obstacle_to_writing(prunes).await.ok().flatten());
+                match database.obstacle_to_writing(prunes).await {
+                    Ok(None) => findings.notes.extend(database.obstacle_to_undoing().await.ok().flatten()),
+                    obstacle => findings.problems.extend(obstacle.ok().flatten()),
+                }
             }
         }
         // Several tools may have one table.

@@ -54,7 +54,7 @@ impl Store {
         );
         let is_granted = self.run(async |db| query.execute(db).await).await?.rows_affected() > 0
             || self.renew_claim(action, claim_id, timing).await? == Renewal::Held;
-        Ok(if is_granted { Start::Started(approved) } else { Start::LeaseLost })
+        Ok(if is_granted { Start::Started(approved.into()) } else { Start::LeaseLost })
     }
 
     pub async fn renew_claim(&self, action: &StoredAction, claim_id: &str, timing: &Timing) -> Result<Renewal> {

@@ -32,7 +32,7 @@ impl Lease {
 }
 
 pub enum Start {
-    Started(Approved),
+    Started(Box<Approved>),
     /// The provider may not be called: a binding failed, or the deadline has passed.
     Barred(Error),
     LeaseLost,
@@ -72,7 +72,7 @@ impl Store {
             detail
         );
         Ok(match self.run(async |db| query.fetch_optional(db).await).await? {
-            Some(true) => Start::Started(approved),
+            Some(true) => Start::Started(approved.into()),
             Some(false) => Start::Barred(countersign_domain::action::past_deadline()),
             None => Start::LeaseLost,
         })

@@ -51,7 +51,7 @@ impl Execution {
             Err(error) => Receipt::failed(error),
             Ok(_) if !stale.is_empty() => Receipt::all_failed(stale),
             Ok(tool) => match store.claim(action, claim_id, &tool.contract.schema, timing).await? {
-                Start::Started(approved) => return Ok(Some(approved)),
+                Start::Started(approved) => return Ok(Some(*approved)),
                 Start::LeaseLost => return Ok(None),
                 Start::Barred(error) => Receipt::failed(error),
             },

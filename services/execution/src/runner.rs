@@ -171,11 +171,11 @@ impl Execution {
             return Try::NotWritten(Code::SchemaDrift.error("the tool has stopped keeping receipts"));
         }
         let start = match started {
-            Some(approved) => Ok(Start::Started(approved)),
+            Some(approved) => Ok(Start::Started(approved.into())),
             None => self.gate.store.start(lease, &tool.contract.schema).await,
         };
         match start {
-            Ok(Start::Started(approved)) => match tool.execute(approved).await {
+            Ok(Start::Started(approved)) => match tool.execute(*approved).await {
                 Ok(receipt) => Try::Done(receipt),
                 Err(RunError::Refused(error)) => Try::NotWritten(error),
                 Err(RunError::Doubt(error)) => Try::Doubt(error),

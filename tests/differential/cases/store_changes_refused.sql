@@ -154,8 +154,7 @@ WITH o AS (INSERT INTO orders (customer_id) VALUES (1) RETURNING id) INSERT INTO
 -- refused: sql_not_allowed
 WITH c AS (INSERT INTO customer (name, email) VALUES ('a', 'a@b.c') RETURNING id) UPDATE product SET stock = c.id FROM c
 
--- a new key in a condition
--- refused: sql_not_allowed
+-- a new key in a condition that neither its likely value nor a distant one meets
 INSERT INTO customer (name, email) VALUES ('a', 'a@b.c'); UPDATE customer SET credit = 1 WHERE id % 1000 = 777
 
 -- a new key against a threshold

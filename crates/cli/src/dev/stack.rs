@@ -152,8 +152,14 @@ impl Stack {
             .context("can't migrate the gate's database")?;
         if is_sample {
             let mut db = PgConnection::connect(&self.endpoints.database_url).await?;
-            if sqlx::query_scalar("SELECT to_regclass('products') IS NULL").fetch_one(&mut db).await? {
-                sqlx::raw_sql(include_str!("../../demo/shop.sql")).execute(&mut db).await?;
+            let parts = [
+                ("products", include_str!("../../demo/shop.sql")),
+                ("customers", include_str!("../../demo/sales.sql")),
+            ];
+            for (table, sql) in parts {
+                if sqlx::query_scalar("SELECT to_regclass($1) IS NULL").bind(table).fetch_one(&mut db).await? {
+                    sqlx::raw_sql(sql).execute(&mut db).await?;
+                }
             }
         }
         let own = |name: &str| variables.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone());

@@ -34,10 +34,10 @@ pub async fn run(args: Args) -> Result<()> {
         }
         let remembered = StateDir::at(&args.dir).remembered()?.variables;
         let variable = |name: &str| variable(name).or_else(|| remembered.get(name).cloned());
-        let Findings { mut problems, notes } = loaded.providers(Privilege::Read, variable)?.check().await;
+        let Findings { mut problems, mut notes } = loaded.providers(Privilege::Read, variable)?.check().await;
         // The writing credentials are checked too, where this environment has them.
         if let Some(writers) = loaded.providers(Privilege::Write, variable).ok().filter(|_| problems.is_empty()) {
-            problems = writers.check().await.problems;
+            Findings { problems, notes } = writers.check().await;
         }
         notes.iter().for_each(|note| render::note(render::visible(note)));
         if args.store.database_url.as_ref().is_some_and(|url| !url.is_empty()) {

@@ -30,7 +30,7 @@ pub fn lines(action: &Action) -> Vec<String> {
         if own.len() > MAX_SHOWN {
             let more = own.len() - MAX_SHOWN;
             lines.push(format!(
-                "\n  {BOLD}… and {more} more.{BOLD:#} The card has them all, and so has `countersign show --json`."
+                "\n  {BOLD}… and {more} more.{BOLD:#} The card has them all, and so has `countersign actions show --json`."
             ));
         }
     }

@@ -115,7 +115,7 @@ async fn undo_stages_the_inverse_for_the_records_that_are_as_the_action_left_the
     person.confirm(undo.id).await.unwrap();
     assert_eq!([gate.price(1).await, gate.price(2).await], ["10.00", "20.00"]);
     refused(person.undo(done).await, Code::StaleVersion);
-    refused(person.undo(gate.run("delete", json!({"id": 3})).await.id).await, Code::NotUndoable);
+    refused(person.undo(gate.stage("pay", json!({})).await.id).await, Code::NotUndoable);
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ async fn a_decision_that_arrives_many_times_runs_the_named_calls_once() {
 #[tokio::test]
 async fn a_failure_stops_the_calls_after_it() {
     let gate = Cluster::start().await;
-    let calls = vec![call("a", 1), BatchCall::new("b", "update", set_price(2, -1)), call("c", 3)];
+    let calls = vec![call("a", 1), BatchCall::new("b", "update", set_price(2, UNLUCKY)), call("c", 3)];
     let id = gate.agent().prepare_batch(batch(calls)).await.unwrap().batch.id;
     let outcome = gate.person().confirm_batch(id, &["a", "b", "c"]).await.unwrap();
 
@@ -196,7 +196,7 @@ async fn a_binding_that_finds_nothing_or_does_not_fit_fails_its_call() {
 #[tokio::test]
 async fn a_plan_does_not_go_on_past_a_call_that_ran_only_in_part() {
     let gate = Cluster::start().await;
-    let two = BatchCall::new("two", "update", json!({"records": [set_price(1, -1), set_price(2, 20)]}));
+    let two = BatchCall::new("two", "update", json!({"records": [set_price(1, UNLUCKY), set_price(2, 20)]}));
     let id = gate
         .agent()
         .prepare_batch(plan(vec![two, call("next", 3).bind("/patch/name", "two", "/recordIds/0")]))

@@ -92,8 +92,8 @@ async fn the_demo_plays_the_person_when_there_is_no_terminal() {
     let tour = printed(countersign(scratch_dir().path(), "demo").await);
     for part in [
         "plays the person",
-        r#"+ "34.50""#,
-        "price 34.50",
+        "orders: 2 rows updated, customer_id 2 → 1",
+        "Harbour Cafe has 165 points, Station Bakery",
         "ai.action.confirmed",
         "Rows named \"Milk jug\": 1",
         "Refused: stale_version",

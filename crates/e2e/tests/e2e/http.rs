@@ -29,7 +29,7 @@ async fn a_lifecycle_has_the_documented_statuses_and_shapes() {
     let (status, confirmed) = gate.api(&person, &format!("POST /api/ai/actions/{id}/confirm"), "").await;
     assert_eq!((status, &confirmed["ok"], &confirmed["mutationResult"]["recordId"]), (200, &json!(true), &json!("1")));
 
-    let doomed = gate.stage("update", set_price(2, -1)).await.id;
+    let doomed = gate.stage("update", set_price(2, UNLUCKY)).await.id;
     let (status, failed) = gate.api(&person, &format!("POST /api/ai/actions/{doomed}/confirm"), "{}").await;
     assert_eq!(
         (status, &failed["ok"], &failed["mutationResult"]["error"]["code"]),

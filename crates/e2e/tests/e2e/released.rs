@@ -118,7 +118,7 @@ async fn fill(gate: &mut Cluster) -> Vec<String> {
     gate.edit("UPDATE products SET price = 11 WHERE id = 4").await;
     person.confirm(partial).await.unwrap();
     let created = gate.run("create", json!({"values": {"id": 9_007_199_254_740_993_i64, "name": "crab 🦀"}})).await.id;
-    let failed = gate.run("update", set_price(5, -1)).await.id;
+    let failed = gate.run("update", set_price(5, UNLUCKY)).await.id;
     let superseded = gate.stage("update", set_price(6, 100)).await.id;
     let cancelled = person.revise(superseded, set_price(6, 80)).await.unwrap().pending_action.id;
     person.cancel(cancelled, Some("not now")).await.unwrap();

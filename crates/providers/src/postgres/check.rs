@@ -4,7 +4,7 @@ use countersign_domain::config::{Problem, Tool};
 use countersign_types::Result;
 
 use super::catalog::{Relation, list};
-use super::{Database, receipts};
+use super::{Database, deleted_rows, receipts};
 use crate::Findings;
 
 impl Database {
@@ -23,6 +23,19 @@ impl Database {
         Ok(obstacle.map(|(state, fix)| {
             Problem::new(&["providers", &self.name], format!("database {:?} {state}", self.name), fix)
         }))
+    }
+
+    /// Says so if the writing role couldn't keep deleted rows for an undo.
+    pub async fn obstacle_to_undoing(&self) -> Result<Option<String>> {
+        let is_wanted =
+            !self.config.retention.undo().is_zero() && self.config.grants(&self.name).iter().any(|grant| grant.delete);
+        let is_barred =
+            is_wanted && !self.run(async |db| deleted_rows::is_usable(db, deleted_rows::RIGHTS).await).await?;
+        Ok(is_barred.then(|| format!(
+            "Deletes in database {:?} can't be undone: the writing role needs SELECT, INSERT and DELETE on countersign.deleted_rows. \
+             `countersign migrate --print-receipts-sql` prints what gives it those.",
+            self.name
+        )))
     }
 
     fn policies(&self, relation: &Relation) -> Option<String> {

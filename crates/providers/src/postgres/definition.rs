@@ -123,6 +123,9 @@ impl Loader<'_> {
             if declared.iter().filter(|other| other.name == table.relation.name).count() > 1 {
                 table.name = format!("{}.{}", table.relation.schema, table.relation.name);
             }
+            for dependent in &mut table.dependents {
+                dependent.is_source_hidden = !declared.iter().any(|other| other.oid == dependent.source.oid);
+            }
             for reference in &mut table.references {
                 reference.is_target_hidden = !declared.iter().any(|other| other.oid == reference.target.oid);
             }

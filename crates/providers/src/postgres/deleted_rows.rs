@@ -18,6 +18,9 @@ use super::write::Plan;
 /// By record id. Each value is its column's text, which loses nothing.
 pub type Kept = HashMap<String, Values>;
 
+/// Rows are kept only by a role that can also bring them back, and remove them in time.
+pub const RIGHTS: &[&str] = &["SELECT", "INSERT", "DELETE"];
+
 /// A role that may not create the table can still delete, with no undo.
 pub const INSTALL: &str = "DO $$ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('countersign.receipts'));
@@ -30,13 +33,12 @@ pub const INSTALL: &str = "DO $$ BEGIN
     END IF;
 END $$;";
 
-/// Whether the table exists and, if a right is named, the session's role has it.
-pub async fn is_usable(db: &Session, right: Option<&str>) -> Fallible<bool> {
+/// Whether the table exists, and the session's role has each of these rights on it.
+pub async fn is_usable(db: &Session, rights: &[&str]) -> Fallible<bool> {
     let sql = "SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-               WHERE n.nspname = 'countersign' AND c.relname = 'deleted_rows' AND coalesce(has_table_privilege(c.oid, $1), true)";
-    let mut params = Params::default();
-    params.bind(right.map(Into::into));
-    Ok(!db.rows(sql, &params).await?.is_empty())
+               WHERE n.nspname = 'countersign' AND c.relname = 'deleted_rows'
+                 AND true = ALL (SELECT has_table_privilege(c.oid, one) FROM unnest($1::text[]) AS one)";
+    Ok(!db.rows(sql, &Params::of([format!("{{{}}}", rights.join(","))])).await?.is_empty())
 }
 
 /// Each row that exists, with its key's index. There are none unless the role may read every column.
@@ -66,7 +68,7 @@ pub async fn restore(db: &Session, plan: &mut Plan) -> Fallible<()> {
         return Ok(());
     };
     let gone = || Code::NotUndoable.error("the deleted rows were not kept, or are no longer");
-    if !is_usable(db, Some("SELECT")).await? {
+    if !is_usable(db, RIGHTS).await? {
         return Err(gone().into());
     }
     let sql = "SELECT rows::text FROM countersign.deleted_rows WHERE action_id = $1::uuid";
@@ -84,7 +86,7 @@ pub async fn restore(db: &Session, plan: &mut Plan) -> Fallible<()> {
 
 /// Removes the rows of up to a hundred actions, and says of how many.
 pub async fn prune(db: &Session, period: Duration) -> Fallible<u64> {
-    if !is_usable(db, Some("DELETE")).await? {
+    if !is_usable(db, RIGHTS).await? {
         return Ok(0);
     }
     let sql = "DELETE FROM countersign.deleted_rows WHERE action_id = ANY (ARRAY(

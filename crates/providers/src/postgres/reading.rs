@@ -1,4 +1,6 @@
 //! What a database does for an open tool by reading only, each in a transaction of its own.
+//!
+//! The futures are boxed. Otherwise each service compiles its own copy of the planner, as one huge function.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,6 +12,7 @@ use countersign_domain::caller::{Agent, Requester};
 use countersign_domain::config::{Operation, SqlOperation};
 use countersign_domain::policy::deleted_count;
 use countersign_types::{Code, RecordChange, Result, Status};
+use futures::future::BoxFuture;
 use serde_json::Value;
 use time::OffsetDateTime;
 
@@ -22,63 +25,83 @@ use super::{Database, Definition, Fallible, deleted_rows, sql, tool};
 use crate::{PreviewRequest, Previewed};
 
 impl Database {
-    pub async fn read_tool(&self, definition: &Arc<Definition>, agent: &Agent, input: &Value) -> Result<Value> {
-        let Agent { requester, features } = agent;
-        match definition.usage {
-            Usage::Table(_) => {
-                self.read(Some(requester), async |db| {
-                    tool::page(definition.tables[0].scoped(db, requester), input).await
-                })
-                .await
+    pub fn read_tool<'f>(
+        &'f self,
+        definition: &'f Arc<Definition>,
+        agent: &'f Agent,
+        input: &'f Value,
+    ) -> BoxFuture<'f, Result<Value>> {
+        Box::pin(async move {
+            let Agent { requester, features } = agent;
+            match definition.usage {
+                Usage::Table(_) => {
+                    self.read(Some(requester), async |db| {
+                        tool::page(definition.tables[0].scoped(db, requester), input).await
+                    })
+                    .await
+                }
+                Usage::Sql(SqlOperation::Describe) => {
+                    self.read(Some(requester), async |db| {
+                        sql::describe(&definition.scoped(db, requester), features, input).await
+                    })
+                    .await
+                }
+                Usage::Sql(_) => {
+                    let (script, max_bytes) =
+                        (sql::check(definition, requester, features, input).await?, self.config.limits.result_bytes);
+                    self.read_sql(definition, requester, &script, async |db| {
+                        sql::query(db, &definition.scoped(db, requester), &script, definition.max_records, max_bytes)
+                            .await
+                    })
+                    .await
+                }
             }
-            Usage::Sql(SqlOperation::Describe) => {
-                self.read(Some(requester), async |db| {
-                    sql::describe(&definition.scoped(db, requester), features, input).await
-                })
-                .await
-            }
-            Usage::Sql(_) => {
-                let (script, max_bytes) =
-                    (sql::check(definition, requester, features, input).await?, self.config.limits.result_bytes);
-                self.read_sql(definition, requester, &script, async |db| {
-                    sql::query(db, &definition.scoped(db, requester), &script, definition.max_records, max_bytes).await
-                })
-                .await
-            }
-        }
+        })
     }
 
-    pub async fn preview(&self, definition: &Arc<Definition>, request: &PreviewRequest<'_>) -> Result<Previewed> {
-        let PreviewRequest { requester, features, input, .. } = *request;
-        match (definition.usage, request.undoes) {
-            (_, Some(original)) => {
-                self.read(Some(requester), async |db| self.preview_undo(db, definition, original).await).await
-            }
-            (Usage::Table(operation), None) => {
-                self.read(Some(requester), async |db| {
-                    let scoped = definition.tables[0].scoped(db, requester);
-                    let is_undoable = operation != Operation::Delete || self.keeps_deleted_rows(db).await?;
-                    Ok(Previewed { is_undoable, ..tool::preview(scoped, operation, request).await? })
-                })
-                .await
-            }
-            (Usage::Sql(_), None) if let Some(pointer) = request.bound_pointers.first() => Err(Code::InvalidInput
-                .error("a binding can't fill in SQL, whose rows must be shown first. Put both steps in one change")
-                .at(pointer)),
-            (Usage::Sql(_), None) => {
-                let (script, max_bytes) =
-                    (sql::check(definition, requester, features, input).await?, self.config.limits.preview_bytes);
-                self.read_sql(definition, requester, &script, async |db| {
-                    self.with_undo(
-                        db,
-                        sql::plan(db, &definition.scoped(db, requester), &script, definition.max_records, max_bytes)
-                            .await?,
-                    )
+    pub fn preview<'f>(
+        &'f self,
+        definition: &'f Arc<Definition>,
+        request: &'f PreviewRequest<'f>,
+    ) -> BoxFuture<'f, Result<Previewed>> {
+        Box::pin(async move {
+            let PreviewRequest { requester, features, input, .. } = *request;
+            match (definition.usage, request.undoes) {
+                (_, Some(original)) => {
+                    self.read(Some(requester), async |db| self.preview_undo(db, definition, original).await).await
+                }
+                (Usage::Table(operation), None) => {
+                    self.read(Some(requester), async |db| {
+                        let scoped = definition.tables[0].scoped(db, requester);
+                        let is_undoable = operation != Operation::Delete || self.keeps_deleted_rows(db).await?;
+                        Ok(Previewed { is_undoable, ..tool::preview(scoped, operation, request).await? })
+                    })
                     .await
-                })
-                .await
+                }
+                (Usage::Sql(_), None) if let Some(pointer) = request.bound_pointers.first() => Err(Code::InvalidInput
+                    .error("a binding can't fill in SQL, whose rows must be shown first. Put both steps in one change")
+                    .at(pointer)),
+                (Usage::Sql(_), None) => {
+                    let (script, max_bytes) =
+                        (sql::check(definition, requester, features, input).await?, self.config.limits.preview_bytes);
+                    self.read_sql(definition, requester, &script, async |db| {
+                        self.with_undo(
+                            db,
+                            sql::plan(
+                                db,
+                                &definition.scoped(db, requester),
+                                &script,
+                                definition.max_records,
+                                max_bytes,
+                            )
+                            .await?,
+                        )
+                        .await
+                    })
+                    .await
+                }
             }
-        }
+        })
     }
 
     /// Stops an agent's SQL before the database would count as unavailable, and says so.
@@ -92,7 +115,7 @@ impl Database {
         let (started, patience) = (Instant::now(), self.timeout.mul_f32(0.8));
         let done = self.read(Some(requester), async |db| {
             db.run(&format!("SET LOCAL statement_timeout = {}", patience.as_millis() + 1)).await?;
-            definition.functions.refuse_calls_among(db, &script.unproven_fields).await?;
+            sql::Functions::refuse_calls_among(db, &definition.tables, &script.unproven_fields).await?;
             work(db).await.map_err(sql::blame)
         });
         done.await.map_err(|error| match error.code.is_transient() && started.elapsed() >= patience {
@@ -106,7 +129,7 @@ impl Database {
 
     /// Only the writing role can tell whether it may read the whole of each row, and keep it.
     async fn keeps_deleted_rows(&self, db: &Session) -> Fallible<bool> {
-        Ok(self.config.retention.undo() > Duration::ZERO && deleted_rows::is_usable(db, None).await?)
+        Ok(self.config.retention.undo() > Duration::ZERO && deleted_rows::is_usable(db, &[]).await?)
     }
 
     async fn with_undo(&self, db: &Session, previewed: Previewed) -> Fallible<Previewed> {
@@ -135,30 +158,39 @@ impl Database {
     }
 
     /// The ids of the records that are no longer as the action left them, or as it showed them if it hasn't written.
-    pub async fn changed_since(&self, definition: &Definition, action: &StoredAction) -> Result<Vec<String>> {
-        let (requester, records) = (&action.staged.requester, &action.staged.records);
-        let changed = self.read(Some(requester), async |db| {
-            let tables = definition.scoped(db, requester);
-            match &action.staged.plan {
-                None => changed_among(tables[0], &action.expected_records()).await,
-                Some(plan) if action.status == Status::Confirmed => {
-                    let (plan, written) =
-                        (Plan::resume(plan, &definition.tables, action.written_records())?, &action.written_versions);
-                    let found = draft::as_left(&mut Draft::new(db, &tables, 0, Guess::Distant), &plan, written).await?;
-                    let changed = found
-                        .into_iter()
-                        .filter(|(_, entry)| entry.is_none())
-                        .map(|(record, _)| written[record].record_id.clone());
-                    Ok(changed.chain(back_again(&tables, &plan).await?).collect())
+    pub fn changed_since<'f>(
+        &'f self,
+        definition: &'f Definition,
+        action: &'f StoredAction,
+    ) -> BoxFuture<'f, Result<Vec<String>>> {
+        Box::pin(async move {
+            let (requester, records) = (&action.staged.requester, &action.staged.records);
+            let changed = self.read(Some(requester), async |db| {
+                let tables = definition.scoped(db, requester);
+                match &action.staged.plan {
+                    None => changed_among(tables[0], &action.expected_records()).await,
+                    Some(plan) if action.status == Status::Confirmed => {
+                        let (plan, written) = (
+                            Plan::resume(plan, &definition.tables, action.written_records())?,
+                            &action.written_versions,
+                        );
+                        let found =
+                            draft::as_left(&mut Draft::new(db, &tables, 0, Guess::Distant), &plan, written).await?;
+                        let changed = found
+                            .into_iter()
+                            .filter(|(_, entry)| entry.is_none())
+                            .map(|(record, _)| written[record].record_id.clone());
+                        Ok(changed.chain(back_again(&tables, &plan).await?).collect())
+                    }
+                    Some(plan) => {
+                        let plan = Plan::resume(plan, &definition.tables, records)?;
+                        plan.check_grants(&definition.tables)?;
+                        Writer::new(db, &tables, &plan).recheck().await
+                    }
                 }
-                Some(plan) => {
-                    let plan = Plan::resume(plan, &definition.tables, records)?;
-                    plan.check_grants(&definition.tables)?;
-                    Writer::new(db, &tables, &plan).recheck().await
-                }
-            }
-        });
-        changed.await
+            });
+            changed.await
+        })
     }
 
     pub fn inverse(definition: &Definition, action: &StoredAction, record_ids: &HashSet<&str>) -> Result<Value> {

@@ -29,11 +29,11 @@ pub fn strings_in_documents(table: &Table, rows: &[&Sketch]) -> Vec<String> {
 }
 
 /// What the database will do by itself when these rows are written.
-pub fn of_database(table: &Table, operation: Operation, rows: &[&Sketch], names_table: bool) -> Vec<String> {
+pub fn of_database(table: &Table, operation: Operation, rows: &[&Sketch], is_sql: bool) -> Vec<String> {
     let relation = &table.relation;
     let sets = |row: &Sketch, name: &str| row.values.contains_key(name) || row.unknown.iter().any(|own| own == name);
     let is_set = |name: &str| rows.iter().any(|row| sets(row, name));
-    let of_table = if names_table { format!(" of {}", relation.name) } else { String::new() };
+    let of_table = if is_sql { format!(" of {}", relation.name) } else { String::new() };
 
     let is_filled = |column: &&Column| match operation {
         Operation::Insert => {
@@ -42,7 +42,10 @@ pub fn of_database(table: &Table, operation: Operation, rows: &[&Sketch], names_
         Operation::Update => column.inputs.iter().any(|name| is_set(name)),
         Operation::Delete | Operation::Select => false,
     };
-    let filled = list(relation.columns.iter().filter(is_filled), |column| column.name.clone());
+    // To SQL a hidden column doesn't exist.
+    let filled =
+        relation.columns.iter().filter(is_filled).filter(|column| !is_sql || table.roles.is_visible(&column.name));
+    let filled = list(filled, |column| column.name.clone());
 
     let mut fired: Vec<_> = relation
         .triggers_on(operation)

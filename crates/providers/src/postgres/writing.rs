@@ -6,6 +6,7 @@ use countersign_connect::Session;
 use countersign_domain::config::Actor;
 use countersign_store::Approved;
 use countersign_types::{Code, Failure, Receipt, Result};
+use futures::future::BoxFuture;
 use time::OffsetDateTime;
 use uuid::Uuid;
 
@@ -16,29 +17,38 @@ use super::{Database, Definition, Fallible, Fault, receipts};
 use crate::RunError;
 
 impl Database {
-    pub async fn execute(&self, definition: &Definition, approved: Approved) -> Result<Receipt, RunError> {
-        let written = self.with_receipt(approved.action_id(), async |db| {
-            let written = self.write(db, definition, &approved).await;
-            // The statements have taken their locks, so a change to the catalog that bore on them is committed and shows.
-            let is_current = match &written {
-                Ok(_) => db.run_then(self.preamble.resume_own_role(), definition.signature.holds(db)).await??,
-                Err(Fault::Sql(error)) if error.is_transient() => true,
-                Err(_) => db.run("ROLLBACK").await.is_ok() && definition.signature.holds(db).await?,
-            };
-            if !is_current {
-                // As a passing fault, this is tried again with the table as it now is.
-                return Err(Code::ProviderUnavailable.error("a table was altered during the write").into());
-            }
-            let (receipt, mut kept) = written?;
-            receipt.failed_records.iter().for_each(|record| _ = kept.remove(&record.record_id));
-            if !kept.is_empty() && receipt.error.is_none() && deleted_rows::is_usable(db, Some("INSERT")).await? {
-                deleted_rows::keep(db, approved.action_id(), &kept).await?;
-            }
-            Ok(receipt)
-        });
-        written
-            .await
-            .map_err(|error| if error.code.is_transient() { RunError::Doubt(error) } else { RunError::Refused(error) })
+    pub fn execute<'f>(
+        &'f self,
+        definition: &'f Definition,
+        approved: Approved,
+    ) -> BoxFuture<'f, Result<Receipt, RunError>> {
+        Box::pin(async move {
+            let written = self.with_receipt(approved.action_id(), async |db| {
+                let written = self.write(db, definition, &approved).await;
+                // The statements have taken their locks, so a change to the catalog that bore on them is committed and shows.
+                let is_current = match &written {
+                    Ok(_) => db.run_then(self.preamble.resume_own_role(), definition.signature.holds(db)).await??,
+                    Err(Fault::Sql(error)) if error.is_transient() => true,
+                    Err(_) => db.run("ROLLBACK").await.is_ok() && definition.signature.holds(db).await?,
+                };
+                if !is_current {
+                    // As a passing fault, this is tried again with the table as it now is.
+                    return Err(Code::ProviderUnavailable.error("a table was altered during the write").into());
+                }
+                let (receipt, mut kept) = written?;
+                receipt.failed_records.iter().for_each(|record| _ = kept.remove(&record.record_id));
+                if !kept.is_empty()
+                    && receipt.error.is_none()
+                    && deleted_rows::is_usable(db, deleted_rows::RIGHTS).await?
+                {
+                    deleted_rows::keep(db, approved.action_id(), &kept).await?;
+                }
+                Ok(receipt)
+            });
+            written.await.map_err(|error| {
+                if error.code.is_transient() { RunError::Doubt(error) } else { RunError::Refused(error) }
+            })
+        })
     }
 
     async fn write(&self, db: &Session, definition: &Definition, approved: &Approved) -> Fallible<(Receipt, Kept)> {

@@ -2,7 +2,7 @@
 
 use countersign_domain::config::WAIT_TOOL;
 use countersign_domain::message::ASK_ANEW;
-use countersign_types::{Action, Error, Status};
+use countersign_types::{Action, Error, ExecutionResult, Status};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -57,10 +57,21 @@ pub fn action(action: &Action, model_message: &str) -> CallToolResult {
         "pendingActionId": id,
         "approvalUrl": action.approval_url,
         "modelMessage": message,
-        "executionResult": action.execution_result,
+        "executionResult": briefly(action),
         "failedRecords": action.failed_records,
     }));
     result
+}
+
+/// A change can write ten thousand rows, and a model has no use for their ids. Its output has the counts and new keys.
+fn briefly(action: &Action) -> Option<ExecutionResult> {
+    const MAX_IDS: usize = 100;
+    let mut result = action.execution_result.clone()?;
+    if !action.record_groups.is_empty() && result.record_ids.len() > MAX_IDS {
+        result.record_ids.truncate(MAX_IDS);
+        result.truncated = true;
+    }
+    Some(result)
 }
 
 pub fn refusal(error: &Error) -> CallToolResult {

@@ -46,6 +46,7 @@ async fn a_new_key_can_be_linked_to_and_not_otherwise_used() {
     assert_eq!(gate.value("SELECT customer_id FROM orders WHERE id = 6").await, "4");
     for misuse in [
         "INSERT INTO lines SELECT id, 1, id % 2 + 1 FROM new",
+        "INSERT INTO lines SELECT id, 1, id FROM new",
         "UPDATE customers SET name = 'no ' || (SELECT id % 1000 FROM new) WHERE id = 1",
     ] {
         refusal(&gate, "change", sql(&format!("{order} {misuse}")), Code::SqlNotAllowed).await;
@@ -155,4 +156,44 @@ async fn a_change_obeys_the_rules_of_every_table_that_it_touches() {
     refused(gate.person().confirm(id).await, Code::Forbidden);
     refused(boss(&["ai_assistant.view", "finance"]).confirm(id).await, Code::ToolFeaturesDenied);
     assert!(boss(&["ai_assistant.view", "finance", "lines"]).confirm(id).await.unwrap().ok);
+}
+
+#[tokio::test]
+async fn what_the_gate_cannot_know_it_refuses() {
+    let more = "CREATE VIEW golden AS SELECT id, tenant_id FROM customers WHERE tier = 'gold';
+                INSERT INTO customers (id, tenant_id, name) VALUES (9999, 'acme', 'by hand');
+                CREATE UNIQUE INDEX ON customers (lower(name)) WHERE tier = 'gold';";
+    let view = "[providers.shop.tables.golden]\ntenant_column = 'tenant_id'\nselect = ['id']";
+    let gate = sales().sql(more).toml(view).start().await;
+    for (text, said) in [
+        ("UPDATE customers SET tier = 'gold'; INSERT INTO orders (customer_id) SELECT id FROM golden", "a view"),
+        (
+            "INSERT INTO customers (name) VALUES ('new'); INSERT INTO orders (customer_id) SELECT max(id) FROM customers",
+            "only chooses",
+        ),
+        (
+            "UPDATE lines SET position = 3 WHERE position = 1; UPDATE lines SET position = 1 WHERE position = 3; UPDATE customers SET tier = 'gold'",
+            "changed back",
+        ),
+        (
+            "UPDATE customers SET (name, tier) = (SELECT left(u::text, 5), 'gold'::tier FROM gen_random_uuid() u)",
+            "random",
+        ),
+    ] {
+        let error = refusal(&gate, "change", sql(text), Code::SqlNotAllowed).await;
+        assert!(error.message.contains(said), "{text}: {error}");
+    }
+    let upsert = |predicate| {
+        sql(&format!(
+            "INSERT INTO customers (name) VALUES ('new') ON CONFLICT (lower(name)) WHERE {predicate} DO NOTHING"
+        ))
+    };
+    refusal(&gate, "change", upsert("tier <> 'gold'"), Code::InvalidInput).await;
+    assert_eq!(gate.run("change", upsert("tier = 'gold'")).await.status, Status::Confirmed);
+
+    let once = "WITH r AS (SELECT left(gen_random_uuid()::text, 8) AS u) INSERT INTO customers (name) SELECT u FROM r RETURNING name = (SELECT u FROM r)";
+    assert_eq!(
+        gate.run("change", sql(once)).await.execution_result.unwrap().output["statements"][0]["rows"],
+        json!([[true]])
+    );
 }

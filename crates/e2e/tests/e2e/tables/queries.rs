@@ -20,6 +20,12 @@ async fn sql_sees_only_the_granted_columns_of_the_callers_rows() {
     let probe = "SELECT count(*) FROM customers WHERE (CASE WHEN name = 'theirs' THEN name ELSE '1' END)::int = 1";
     assert_eq!(agent.read("query", sql(probe)).await.unwrap()["rows"], json!([["2"]]));
 
+    // No condition on one table may cost another the rows that an outer join keeps.
+    let outer = "SELECT count(*) FROM customers a CROSS JOIN orders b LEFT JOIN lines c ON c.order_id = a.id AND c.order_id = b.id WHERE a.id = 1";
+    assert_eq!(agent.read("query", sql(outer)).await.unwrap()["rows"], json!([["4"]]));
+    assert_eq!(agent.read("query", sql("SELECT char 'abc'")).await.unwrap()["rows"], json!([["abc"]]));
+
+    gate.edit("CREATE TYPE hidden_kind AS ENUM ('hush'); CREATE FUNCTION lower(int) RETURNS text RETURN 'hush'").await;
     for (text, code, said) in [
         ("SELECT c.secret FROM customers c", Code::InvalidInput, "column c.secret does not exist"),
         ("SELECT * FROM products", Code::InvalidInput, r#"relation "products" does not exist"#),
@@ -30,6 +36,11 @@ async fn sql_sees_only_the_granted_columns_of_the_callers_rows() {
         ("SELECT x.current_setting FROM unnest(ARRAY['port']) x", Code::SqlNotAllowed, "current_setting"),
         (r#"SELECT ('{}'::text)."_customers""#, Code::SqlNotAllowed, "_customers"),
         ("SELECT 'a' ||/* '*/ secret FROM public.customers --'", Code::SqlNotAllowed, "operator"),
+        ("SELECT * FROM pg_typeof(1)", Code::SqlNotAllowed, "pg_typeof"),
+        ("SELECT rollup(1)", Code::SqlNotAllowed, "rollup"),
+        ("SELECT lower(1)", Code::InvalidInput, "function lower(integer) does not exist"),
+        ("SELECT q.lower FROM unnest(ARRAY[1]) q", Code::SqlNotAllowed, "lower"),
+        ("SELECT enum_range((NULL::text).hidden_kind)", Code::SqlNotAllowed, "hidden_kind"),
         ("DELETE FROM customers", Code::SqlNotAllowed, "change tool"),
         ("SELECT 1 FROM customers FOR UPDATE", Code::SqlNotAllowed, "locks"),
         ("SELECT 1 FROM customers END WHERE false", Code::InvalidInput, "syntax error"),

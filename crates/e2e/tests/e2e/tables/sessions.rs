@@ -35,7 +35,7 @@ async fn defaults_and_triggers_run_under_the_databases_settings() {
     refusal(&gate, "log.update", patch("2026-03-01T23:30:00-05:00"), Code::InvalidInput).await;
     // A version doesn't depend on the settings.
     let staged = gate.stage("log.update", patch("2026-03-01")).await;
-    gate.edit("ALTER DATABASE shop RESET ALL").await;
+    gate.edit("ALTER DATABASE shop RESET ALL; ALTER DATABASE shop SET quote_all_identifiers = on").await;
     gate.stored("SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity WHERE datname = 'shop' AND application_name <> 'by hand'").await;
     eventually("it is written", || async { gate.person().confirm(staged.id).await.is_ok() }).await;
     assert_eq!(gate.value("SELECT day FROM log").await, "2026-03-01");

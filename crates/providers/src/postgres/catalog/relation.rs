@@ -40,6 +40,7 @@ pub struct Relation {
     /// What a row must meet to fit some partition.
     pub partitioning: Option<Check>,
     pub uniques: Vec<Unique>,
+    pub has_exclusions: bool,
     pub references: Vec<ForeignKey>,
     pub dependents: Vec<ForeignKey>,
 }
@@ -71,6 +72,11 @@ impl Relation {
 
     pub fn points_at(&self, other: &Self) -> bool {
         self.references.iter().any(|key| key.to.oid == other.oid)
+    }
+
+    /// Whether it, or one of its partitions, has this name.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.aliases.iter().any(|(own, _)| own == name)
     }
 
     pub fn has_parts(&self) -> bool {

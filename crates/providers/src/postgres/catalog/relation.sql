@@ -173,6 +173,7 @@ SELECT json_build_object(
             SELECT DISTINCT attname FROM pg_partitioned_table p JOIN pg_attribute a ON a.attrelid = p.partrelid
             WHERE (p.partrelid IN (SELECT oid FROM family) OR p.partrelid IN (SELECT pg_partition_ancestors(c.oid)))
               AND (a.attnum = ANY (p.partattrs) OR p.partexprs::text ~ (':varattno ' || a.attnum || ' ')))) END,
+    'has_exclusions', EXISTS (SELECT FROM pg_constraint WHERE conrelid IN (SELECT oid FROM family) AND contype = 'x'),
     'uniques', ARRAY(
         SELECT json_build_object(
             'name', x.relname,

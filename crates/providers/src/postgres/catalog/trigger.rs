@@ -36,10 +36,10 @@ impl Trigger {
             return vec![self.argument.clone()];
         }
         let words = words(&self.source);
-        let targets = words.array_windows().filter_map(|[before, new, dot, name, after]| {
-            (new == "new" && dot == "." && is_target(before, after)).then(|| name.clone())
-        });
-        targets.collect()
+        let targets = words
+            .array_windows()
+            .filter(|[before, new, dot, _, after]| new == "new" && dot == "." && is_target(before, after));
+        targets.map(|[.., name, _]| name.clone()).collect()
     }
 
     /// Whether it may skip the row's write.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use countersign_domain::config::Operation;
 use countersign_types::{Code, Error};
+use futures::future::BoxFuture;
 
 use super::cascade::Former;
 use super::{Cause, Draft, State};
@@ -17,26 +18,32 @@ pub type Rows = Vec<(usize, Values)>;
 
 impl Draft<'_> {
     /// The entries are [proposed](Draft::propose) ones.
-    pub async fn insert(&mut self, table: usize, rows: Rows) -> Fallible<()> {
-        let entries: Vec<_> = rows.iter().map(|(entry, _)| *entry).collect();
-        self.judge(table, Operation::Insert, &entries, &self.sketches(&entries)).await?;
-        self.record(table, Operation::Insert, rows, None)?;
-        self.refuse_missing_parents(table, Operation::Insert, &entries, false).await
+    pub fn insert<'f>(&'f mut self, table: usize, rows: Rows) -> BoxFuture<'f, Fallible<()>> {
+        Box::pin(async move {
+            let entries: Vec<_> = rows.iter().map(|(entry, _)| *entry).collect();
+            self.judge(table, Operation::Insert, &entries, &self.sketches(&entries)).await?;
+            self.record(table, Operation::Insert, rows, None)?;
+            self.refuse_missing_parents(table, Operation::Insert, &entries, false).await
+        })
     }
 
-    pub async fn update(&mut self, table: usize, rows: Rows) -> Fallible<()> {
-        let entries: Vec<_> = rows.iter().map(|(entry, _)| *entry).collect();
-        for wave in self.waves(table, rows).await? {
-            let formers = self.record(table, Operation::Update, wave, None)?;
-            self.cascade(table, Operation::Update, formers).await?;
-        }
-        self.refuse_missing_parents(table, Operation::Update, &entries, false).await
+    pub fn update<'f>(&'f mut self, table: usize, rows: Rows) -> BoxFuture<'f, Fallible<()>> {
+        Box::pin(async move {
+            let entries: Vec<_> = rows.iter().map(|(entry, _)| *entry).collect();
+            for wave in self.waves(table, rows).await? {
+                let formers = self.record(table, Operation::Update, wave, None)?;
+                self.cascade(table, Operation::Update, formers).await?;
+            }
+            self.refuse_missing_parents(table, Operation::Update, &entries, false).await
+        })
     }
 
-    pub async fn delete(&mut self, table: usize, entries: &[usize]) -> Fallible<()> {
-        let rows = entries.iter().map(|&entry| (entry, Values::new())).collect();
-        let formers = self.record(table, Operation::Delete, rows, None)?;
-        self.cascade(table, Operation::Delete, formers).await
+    pub fn delete<'f>(&'f mut self, table: usize, entries: &'f [usize]) -> BoxFuture<'f, Fallible<()>> {
+        Box::pin(async move {
+            let rows = entries.iter().map(|&entry| (entry, Values::new())).collect();
+            let formers = self.record(table, Operation::Delete, rows, None)?;
+            self.cascade(table, Operation::Delete, formers).await
+        })
     }
 
     /// Judges an update, and leaves out what it doesn't change. A row that takes a unique value from another comes in a
@@ -120,6 +127,7 @@ impl Draft<'_> {
                 let known = values.keys().filter(|name| !entry.sketch.unknown.contains(name));
                 old = known.filter_map(|name| Some((name.clone(), entry.value(name)?.clone()))).collect();
                 entry.sketch = entry.sketch.with(&values);
+                entry.updated.extend(values.keys().cloned());
             }
             entry.state = if operation == Operation::Delete { State::Deleted } else { State::Live };
             entry.cause = entry.cause.filter(|_| operation != Operation::Delete).or(Some(cause));

@@ -11,9 +11,8 @@ use uuid::Uuid;
 use super::{Cause, Draft, Entry, State};
 use crate::Previewed;
 use crate::postgres::catalog::{Column, text_of};
-use crate::postgres::encoding::Values;
 use crate::postgres::table::{Overlays, Sketch};
-use crate::postgres::write::{Link, Plan, Planned};
+use crate::postgres::write::{Plan, Planned};
 use crate::postgres::{Fallible, remarks};
 
 /// The entries that one cause has written to one table in one way.
@@ -49,6 +48,7 @@ impl Draft<'_> {
                 if matched { "the rows are already as asked" } else { "no row matches, so there is nothing to change" };
             return Err(Code::NoChange.error(why).into());
         }
+        self.refuse_detours()?;
         let mut plan = Plan { is_whole: true, undoes, ..Plan::default() };
         plan.records.resize_with(self.entries.len(), Planned::default);
         let order: Vec<_> = groups.iter().flat_map(|group| group.entries.iter().copied()).collect();
@@ -115,10 +115,23 @@ impl Draft<'_> {
         ids.collect()
     }
 
-    /// The link that a value is, if it is a stand-in in a foreign key.
-    pub fn link_in(&self, table: usize, column: &str, value: &Value) -> Option<&Link> {
-        let mut keys = self.tables[table].table.relation.references.iter();
-        self.unknowns.link(value).filter(|_| keys.any(|key| key.from.columns.iter().any(|own| own == column)))
+    /// A row that ends as it began has no record, so its steps are dropped. The other rows' may have needed them.
+    fn refuse_detours(&self) -> Fallible<()> {
+        let vacates = self.steps.iter().any(|step| step.operation == Operation::Delete || step.is_cascade);
+        for step in self.steps.iter().filter(|step| step.operation == Operation::Update) {
+            let relation = &self.tables[step.table].table.relation;
+            let references = relation.references.iter().filter(|_| vacates).map(|key| &key.from.columns);
+            let constrained: Vec<_> =
+                relation.uniques.iter().map(|unique| &unique.columns).chain(references).flatten().collect();
+            let mut dropped = step.rows.iter().filter(|row| {
+                self.entries[row.record].stored.is_some() && self.entries[row.record].operation().is_none()
+            });
+            if let Some(row) = dropped.find(|row| constrained.iter().any(|name| row.values.contains_key(*name))) {
+                let problem = "a key of this row is changed and then changed back, which no card would show. Leave the row as it is";
+                return Err(self.blame(row.record, Code::SqlNotAllowed.error(problem)).into());
+            }
+        }
+        Ok(())
     }
 
     fn show(
@@ -141,7 +154,12 @@ impl Draft<'_> {
 
         let is_shown = |column: &&Column| {
             let is_owner = table.roles.owners().any(|owner| owner.name == column.name);
-            let is_triggers = entry.restores.is_some() && table.relation.has_assigned(&column.name, Operation::Insert);
+            // A trigger has the last word on a restored row, and on a new one that is then updated.
+            let is_overtaken =
+                entry.stored.is_none() && !entry.updated.is_empty() && !entry.updated.contains(&column.name);
+            let is_triggers = (entry.restores.is_some()
+                && table.relation.has_assigned(&column.name, Operation::Insert))
+                || (is_overtaken && table.relation.has_assigned(&column.name, Operation::Update));
             operation == Operation::Delete
                 || !(column.is_generated || is_owner || is_triggers || entry.sketch.unknown.contains(&column.name))
         };
@@ -175,21 +193,6 @@ impl Draft<'_> {
             field_diff,
             record_version,
         }
-    }
-
-    /// "the id of the new invoice"
-    fn name_of(&self, Link { record, column }: &Link, ids: &HashMap<usize, String>) -> String {
-        let table = self.tables[self.entries[*record].table].table;
-        let own_id = ids.get(record).and_then(|id| table.own_id(id)).unwrap_or_default();
-        let mut new =
-            self.unknowns.all.iter().filter(|(link, _)| self.entries[link.record].table == self.entries[*record].table);
-        let is_alone = new.all(|(link, _)| link.record == *record || !ids.contains_key(&link.record));
-        let column = if table.roles.is_key(column) && table.roles.key.len() == 1 { "id" } else { column };
-        format!(
-            "the {column} of the new {}{}",
-            table.name,
-            if is_alone { String::new() } else { format!(" ({own_id})") }
-        )
     }
 
     /// Shows foreign keys by the names of the rows that they point at.
@@ -249,39 +252,5 @@ impl Draft<'_> {
         sentences.retain(|sentence| seen.insert(sentence.clone()));
         let summary = remarks::summary(notes.iter().cloned().chain(sentences));
         (notes, summary)
-    }
-
-    /// Puts links in the place of stand-ins, and says whether there are any.
-    fn link_steps(&mut self) -> bool {
-        let (mut steps, mut has_links) = (std::mem::take(&mut self.steps), false);
-        for step in steps.iter_mut().filter(|_| !self.unknowns.all.is_empty()) {
-            let cells = step.rows.iter_mut().flat_map(|row| [&mut row.values, &mut row.old]).flat_map(Values::iter_mut);
-            for (name, value) in cells {
-                if let Some(link) = self.link_in(step.table, name, value) {
-                    (*value, has_links) = (link.to_value(), true);
-                }
-            }
-        }
-        self.steps = steps;
-        has_links
-    }
-
-    /// A returned column is read from the written row, as triggers left it, unless a later statement changes that row.
-    fn link_answers(&mut self) {
-        for (answer, statement) in self.answers.iter_mut().zip(1..) {
-            for row in &mut answer.rows {
-                row.late.retain(|_, Link { record, column }| {
-                    let entry = &self.entries[*record];
-                    entry.state == State::Live
-                        && (entry.last_statement <= statement || entry.sketch.unknown.contains(column))
-                });
-                for (at, value) in row.values.iter_mut().enumerate() {
-                    if let Some(link) = self.unknowns.link(value) {
-                        row.late.entry(at).or_insert_with(|| link.clone());
-                        *value = Value::Null;
-                    }
-                }
-            }
-        }
     }
 }

@@ -156,7 +156,7 @@ impl Draft<'_> {
     async fn new_keys<'v>(
         &self,
         table: usize,
-        Dependent { key, source }: &Dependent,
+        Dependent { key, source, .. }: &Dependent,
         operation: Operation,
         parents: impl Iterator<Item = Option<&'v Values>>,
     ) -> Fallible<Option<Vec<Values>>> {
@@ -192,7 +192,9 @@ impl Draft<'_> {
     fn refuse_blocked(&self, blocked: Vec<(usize, &Dependent)>) -> Result<(), Error> {
         let mut reasons: Vec<_> = blocked
             .iter()
-            .map(|(entry, dependent)| format!("rows in {} depend on {}", dependent.source.name, self.describe(*entry)))
+            .map(|(entry, dependent)| {
+                format!("rows in {} depend on {}", dependent.source_name(), self.describe(*entry))
+            })
             .collect();
         reasons.dedup();
         if reasons.is_empty() { Ok(()) } else { Err(Code::HasDependents.error(reasons.join("; "))) }

@@ -3,6 +3,7 @@
 mod apply;
 mod card;
 mod cascade;
+mod links;
 mod summary;
 mod undo;
 mod unknown;
@@ -46,6 +47,8 @@ pub struct Entry {
     /// None until a step touches it.
     cause: Option<Cause>,
     last_statement: u32,
+    /// The columns that updates have set.
+    updated: Vec<String>,
     /// In an undo: the id under which its whole row was kept.
     restores: Option<String>,
 }
@@ -68,7 +71,7 @@ struct Cause {
 impl Entry {
     fn new(table: usize, stored: Option<Row>, sketch: Sketch) -> Self {
         let state = if stored.is_some() { State::Live } else { State::Proposed };
-        Self { table, stored, sketch, state, cause: None, last_statement: 0, restores: None }
+        Self { table, stored, sketch, state, cause: None, last_statement: 0, updated: Vec::new(), restores: None }
     }
 
     fn value(&self, name: &str) -> Option<&Value> {

@@ -28,6 +28,8 @@ pub struct Unknowns {
     guess: Guess,
     /// Each stand-in, in the order that they were made.
     pub all: Vec<(Link, Value)>,
+    /// Some SQL has seen one. Until then, a value that looks like one is just a value.
+    pub were_read: bool,
     by_text: HashMap<String, usize>,
     /// The columns, by table, that have no stand-in which behaves like the real value.
     pub opaque: BTreeSet<(usize, String)>,
@@ -36,12 +38,19 @@ pub struct Unknowns {
 
 impl Unknowns {
     pub fn new(guess: Guess) -> Self {
-        Self { guess, all: Vec::new(), by_text: HashMap::new(), opaque: BTreeSet::new(), next_numbers: HashMap::new() }
+        Self {
+            guess,
+            all: Vec::new(),
+            were_read: false,
+            by_text: HashMap::new(),
+            opaque: BTreeSet::new(),
+            next_numbers: HashMap::new(),
+        }
     }
 
     /// Which stand-in this is, if it is one.
     pub fn position(&self, value: &Value) -> Option<usize> {
-        if self.all.is_empty() || value.is_null() { None } else { self.by_text.get(&text_of(value)).copied() }
+        if !self.were_read || value.is_null() { None } else { self.by_text.get(&text_of(value)).copied() }
     }
 
     pub fn link(&self, value: &Value) -> Option<&Link> {
@@ -57,6 +66,26 @@ impl Unknowns {
 }
 
 impl Draft<'_> {
+    /// A default such as `now()` is fixed here like the call itself, where the agent could have given the value.
+    pub async fn fix_moments(&self, table: usize, rows: &mut [Values]) -> Fallible<()> {
+        let own = self.tables[table].table;
+        for column in own.relation.columns_named(&own.grant.insert) {
+            let is_moment = column.kind() == Kind::Date
+                && !column.is_array
+                && column.is_unforeseeable()
+                && !column.has_volatile_default;
+            let is_lacking = rows.iter().any(|row| !row.contains_key(&column.name));
+            if is_moment
+                && is_lacking
+                && !own.relation.may_put_right(Operation::Insert, std::slice::from_ref(&column.name))
+            {
+                let now = self.moment(column, Guess::Likely).await?;
+                rows.iter_mut().for_each(|row| _ = row.entry(&column.name).or_insert_with(|| now.clone()));
+            }
+        }
+        Ok(())
+    }
+
     /// Makes an entry for each new row. It isn't in the table until a step inserts it.
     pub async fn propose(&mut self, table: usize, rows: &[Values]) -> Fallible<Vec<usize>> {
         let (scoped, first) = (self.tables[table], self.entries.len());
@@ -113,7 +142,9 @@ impl Draft<'_> {
                     true,
                 )
             }
-            Kind::Date => (vec![self.moment(column).await?; count], is_key || !column.has_volatile_default),
+            Kind::Date => {
+                (vec![self.moment(column, self.unknowns.guess).await?; count], is_key || !column.has_volatile_default)
+            }
             Kind::Other if column.base_name == "uuid" => {
                 let uuids =
                     (0..count).map(|_| uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string().into());
@@ -138,7 +169,9 @@ impl Draft<'_> {
             let sketch = &mut self.entries[record].sketch;
             sketch.values.insert(column.name.clone(), value.clone());
             sketch.unknown.push(column.name.clone());
-            unknowns.by_text.entry(text_of(&value)).or_insert(unknowns.all.len());
+            if !value.is_null() {
+                unknowns.by_text.entry(text_of(&value)).or_insert(unknowns.all.len());
+            }
             unknowns.all.push((Link { record, column: column.name.clone() }, value));
         }
         Ok(())
@@ -150,28 +183,33 @@ impl Draft<'_> {
             return Ok(*next);
         }
         let sql = format!(
-            "SELECT greatest((SELECT max({})::int8 + 1 FROM {}), 1, (
-                 SELECT CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE') THEN coalesce(pg_sequence_last_value(seqrelid) + seqincrement, seqstart) END
-                 FROM pg_sequence WHERE seqrelid = {}))",
+            "SELECT (SELECT coalesce(max({})::int8, 0) + 1 FROM {}), (
+                 SELECT CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+                     THEN pg_sequence_last_value(seqrelid) + seqincrement END
+                 FROM pg_sequence WHERE seqrelid = {})",
             column.quoted(),
             scoped.table.relation.source(),
             sequence_of(scoped, column).unwrap_or("NULL".into()),
         );
-        let likely: i64 = self.db.row(&sql, &Params::default()).await?.get(0)?;
+        let row = self.db.row(&sql, &Params::default()).await?;
+        let after_all: i64 = row.get(0)?;
+        let likely = row.get::<Option<i64>>(1)?.unwrap_or(after_all);
         let (far, apart) = if column.base_name == "int2" { (27_000, 500) } else { (1_900_000_000, 1_000_000) };
-        let far =
-            likely.saturating_add(apart).max(far + apart * i64::try_from(unknowns.next_numbers.len()).unwrap_or(0));
+        let far = likely
+            .max(after_all)
+            .saturating_add(apart)
+            .max(far + apart * i64::try_from(unknowns.next_numbers.len()).unwrap_or(0));
         // The two guesses leave different remainders by 2, 3, 5 and 7.
         Ok(if unknowns.guess == Guess::Likely {
             likely
         } else {
-            far.saturating_add((likely - far + 1).rem_euclid(210))
+            far.saturating_add((likely.saturating_sub(far) + 1).rem_euclid(210))
         })
     }
 
-    async fn moment(&self, column: &Column) -> Fallible<Value> {
+    async fn moment(&self, column: &Column, guess: Guess) -> Fallible<Value> {
         let default = column.default.as_deref().filter(|_| !column.has_volatile_default).unwrap_or("now()");
-        let shift = if self.unknowns.guess == Guess::Likely { "0" } else { "1 day 1.000001 seconds" };
+        let shift = if guess == Guess::Likely { "0" } else { "1 day 1.000001 seconds" };
         let value = format!("(({default})::{0} + interval '{shift}')::{0}", column.declared_type);
         let sql = encoded(&format!("SELECT {}", column.named(&value)), &shown_array([column]));
         Ok(values_in(self.db.row(&sql, &Params::default()).await?.text(0)?)?.pop().unwrap_or_default())

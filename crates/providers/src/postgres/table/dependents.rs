@@ -15,6 +15,8 @@ use crate::postgres::encoding::{RowSet, Values, encoded, index_of, named, shown_
 pub struct Dependent {
     pub key: ForeignKey,
     pub source: Arc<Relation>,
+    /// SQL can't see the source, so messages don't name it.
+    pub is_source_hidden: bool,
 }
 
 /// Rows of a dependent table that are part of the same write, and so on its card.
@@ -36,9 +38,17 @@ impl Dependent {
             {
                 continue;
             }
-            dependents.push(Self { key: key.clone(), source: catalog.relation(key.from.oid).await? });
+            dependents.push(Self {
+                key: key.clone(),
+                source: catalog.relation(key.from.oid).await?,
+                is_source_hidden: false,
+            });
         }
         Ok(dependents)
+    }
+
+    pub fn source_name(&self) -> &str {
+        if self.is_source_hidden { "a table that this tool doesn't have" } else { &self.source.name }
     }
 
     /// A cascade ignores grants and row-level security, so it may reach rows that no query here can see.
@@ -80,7 +90,7 @@ impl Scoped<'_> {
         keys: &[&Values],
         excused: Option<&Excused<'_>>,
     ) -> Fallible<Vec<usize>> {
-        let (Dependent { key, source }, relation) = (dependent, &self.table.relation);
+        let (Dependent { key, source, .. }, relation) = (dependent, &self.table.relation);
         if keys.is_empty() || !dependent.is_readable(relation) {
             return Ok(Vec::new());
         }
@@ -112,7 +122,7 @@ impl Scoped<'_> {
         (own, overlays): (Option<Scoped<'_>>, &Overlays<'_>),
         (limit, only_orphans): (usize, bool),
     ) -> Fallible<Vec<Child>> {
-        let (Dependent { key, source }, relation) = (dependent, &self.table.relation);
+        let (Dependent { key, source, .. }, relation) = (dependent, &self.table.relation);
         if parents.is_empty() || !dependent.is_readable(relation) {
             return Ok(Vec::new());
         }
@@ -152,7 +162,7 @@ impl Scoped<'_> {
 }
 
 pub fn has_dependents<'a>(dependents: impl IntoIterator<Item = &'a Dependent>, record_id: &str) -> Error {
-    let mut tables: Vec<_> = dependents.into_iter().map(|dependent| dependent.source.name.as_str()).collect();
+    let mut tables: Vec<_> = dependents.into_iter().map(|dependent| dependent.source_name()).collect();
     tables.sort_unstable();
     tables.dedup();
     Code::HasDependents.error(format_args!("rows in {} depend on record {record_id}", tables.join(", ")))

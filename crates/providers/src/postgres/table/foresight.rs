@@ -57,7 +57,7 @@ impl Scoped<'_> {
                 "null value in column {:?} of relation {:?} violates not-null constraint",
                 column.name, relation.name
             );
-            (std::slice::from_ref(&column.name), format!("num_nulls({}) > 0", column.quoted()), message)
+            (vec![column.name.clone()], format!("num_nulls({}) > 0", column.quoted()), message)
         });
         let checks = relation.checks.iter().map(|check| {
             let name = if check.within.is_some() {
@@ -66,11 +66,17 @@ impl Scoped<'_> {
                 format!("check constraint {:?}", check.name)
             };
             let is_broken = format!("({}) AND NOT ({})", check.within.as_deref().unwrap_or("true"), check.condition);
-            (check.columns.as_slice(), is_broken, format!("new row for relation {:?} violates {name}", relation.name))
+            // A row can also come under a partition's check by moving there.
+            let placing = relation.partitioning.iter().filter(|_| check.within.is_some()).flat_map(|own| &own.columns);
+            (
+                check.columns.iter().chain(placing).cloned().collect(),
+                is_broken,
+                format!("new row for relation {:?} violates {name}", relation.name),
+            )
         });
         let homeless = relation.partitioning.iter().map(|check| {
             let message = format!("no partition of relation {:?} found for row", relation.name);
-            (check.columns.as_slice(), format!("({}) IS NOT TRUE", check.condition), message)
+            (check.columns.clone(), format!("({}) IS NOT TRUE", check.condition), message)
         });
         let mut rules: Vec<_> = required.chain(checks).chain(homeless).collect();
         rules.retain(|(names, ..)| {

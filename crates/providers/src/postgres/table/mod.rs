@@ -68,9 +68,7 @@ impl Table {
 
     /// A version of what agents may set in the row. What triggers and other columns do leaves it as it is.
     pub fn mark(&self, row: &Row) -> String {
-        let is_agents =
-            |name: &&String| self.grant.may_set(name) && !self.relation.has_assigned(name, Operation::Update);
-        digest(row.values.iter().filter(|(name, _)| is_agents(name)).map(|(_, value)| value.clone()).collect())
+        digest(self.roles.marked.iter().filter_map(|name| row.values.get(name).cloned()).collect())
     }
 
     /// Says why not, if the operation may not set these visible columns.

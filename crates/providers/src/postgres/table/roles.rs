@@ -16,6 +16,8 @@ pub struct Roles {
     pub organization: Option<Column>,
     pub label: Option<Column>,
     pub version: Vec<Column>,
+    /// What agents may set, less what triggers overwrite.
+    pub marked: Vec<String>,
 }
 
 impl Roles {
@@ -28,8 +30,13 @@ impl Roles {
         if key.len() > 1 {
             key.retain(|column| Some(&column.name) != grant.tenant_column.as_ref());
         }
+        let marked = relation
+            .columns
+            .iter()
+            .filter(|column| grant.may_set(&column.name) && !relation.is_owned(column, Operation::Update));
         Self {
             key,
+            marked: marked.map(|column| column.name.clone()).collect(),
             exposed: all(select, &grant.select),
             tenant: all("tenant_column", grant.tenant_column.as_slice()).pop(),
             organization: all("organization_column", grant.organization_column.as_slice()).pop(),

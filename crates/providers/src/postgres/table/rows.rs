@@ -75,11 +75,25 @@ impl Scoped<'_> {
         }
     }
 
-    /// The condition that the row `t` is the caller's, and has the key that `fields` begin with.
+    /// The condition that the row `t` is the caller's, and has the key that the `fields` of the row `v` begin with.
+    ///
+    /// The planner can't see the tenant in it. If it guessed that the tenant has one row, as it does for a new table
+    /// or a new tenant, it would go through all of `v` for each of the tenant's rows.
     pub fn matches(&self, fields: &[String]) -> String {
-        let pairs = self.table.roles.key.iter().zip(fields);
-        let equal = pairs.map(|(column, field)| column.compare(&column.of("t"), "=", field));
-        equal.chain([self.owns("t")]).collect::<Vec<_>>().join(" AND ")
+        let Table { roles, relation, .. } = self.table;
+        let equal = roles.key.iter().zip(fields).map(|(column, field)| column.compare(&column.of("t"), "=", field));
+        let in_key = roles
+            .tenant
+            .iter()
+            .filter(|column| relation.key.contains(&column.name) && column.can_hold(&self.requester.tenant_id));
+        let tenant = in_key.map(|column| {
+            column.compare(&column.of("t"), "=", &format!("CASE WHEN v.n > 0 THEN $1::{} END", column.base_type))
+        });
+        equal
+            .chain(tenant)
+            .chain([format!("CASE WHEN {} THEN true END", self.owns("t"))])
+            .collect::<Vec<_>>()
+            .join(" AND ")
     }
 
     pub fn key_set<'k>(&self, params: &mut Params, keys: impl IntoIterator<Item = &'k Values>) -> RowSet {

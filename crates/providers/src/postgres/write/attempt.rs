@@ -133,6 +133,8 @@ impl<'a> Writer<'a> {
             .flat_map(|step| &self.tables[step.table].table.references);
         let error = match set.find(|reference| Some(reference.key.name.as_str()) == constraint) {
             Some(reference) => Code::ConstraintViolation.error(reference.dangling()),
+            None if self.plan.is_whole && error.is("23") && !self.sees_subject_of(&error) => Code::ConstraintViolation
+                .error("the write breaks a constraint on a table or a column that this tool doesn't have"),
             None => {
                 let codes = [("23", Code::ConstraintViolation), ("42501", Code::Forbidden)];
                 let code =
@@ -141,6 +143,22 @@ impl<'a> Writer<'a> {
             }
         };
         Ok(Setback { record: None, error })
+    }
+
+    /// Whether the table and the columns that Postgres's message speaks of are all visible.
+    fn sees_subject_of(&self, error: &countersign_connect::Error) -> bool {
+        let Some((refusal, name)) = error.refusal().and_then(|refusal| Some((refusal, refusal.table()?))) else {
+            return true;
+        };
+        self.tables.iter().map(|scoped| scoped.table).filter(|table| table.relation.is_called(name)).any(|table| {
+            let checks = table.relation.checks.iter().map(|check| (&check.name, &check.columns));
+            let mut constraints =
+                checks.chain(table.relation.uniques.iter().map(|unique| (&unique.name, &unique.columns)));
+            let columns =
+                constraints.find(|(own, _)| Some(own.as_str()) == refusal.constraint()).map(|(_, columns)| columns);
+            columns.is_none_or(|columns| table.shows_all(columns))
+                && refusal.column().is_none_or(|name| table.roles.is_visible(name))
+        })
     }
 
     fn mismatch(&self, record: usize) -> Option<String> {

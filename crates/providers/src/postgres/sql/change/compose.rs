@@ -7,7 +7,7 @@ use super::Planner;
 use crate::postgres::Fallible;
 use crate::postgres::catalog::{Column, list};
 use crate::postgres::draft::Unknowns;
-use crate::postgres::sql::check::Body;
+use crate::postgres::sql::check::{Body, Traits};
 use crate::postgres::sql::rows::{Cut, Rows, columns_of, too_large};
 use crate::postgres::sql::view;
 
@@ -35,7 +35,7 @@ impl Planner<'_> {
                 view::of(self.draft.tables[mention.table], &mention.conditions, &overlays, params)
             })
         };
-        let (mut is_wild, mut reads_results) = (parts[part].traits.is_wild, false);
+        let (Traits { mut is_wild, mut may_read_tables, .. }, mut reads_results) = (parts[part].traits, false);
         for (other, result) in
             parts.iter().zip(&self.results).zip(needed).filter_map(|(pair, is_needed)| is_needed.then_some(pair))
         {
@@ -48,6 +48,7 @@ impl Planner<'_> {
                 }
             };
             reads_results |= result.is_some();
+            may_read_tables |= result.is_none() && other.traits.may_read_tables;
             is_wild |= !other.columns.is_empty() || (result.is_none() && other.traits.is_wild);
             let columns = if other.columns.is_empty() {
                 String::new()
@@ -61,14 +62,20 @@ impl Planner<'_> {
             let recursive = if self.statement.is_recursive { "RECURSIVE" } else { "" };
             composed = format!("WITH {recursive} {} SELECT * FROM ({composed}) AS q", definitions.join(", "));
         }
+        may_read_tables |= tables_read.iter().any(|&table| self.draft.tables[table].table.relation.is_view());
+        if may_read_tables && !self.draft.steps.is_empty() {
+            let problem = "a view, or a function of the database's own, wouldn't see what the earlier statements change. Put this statement first, or read the tables themselves";
+            return Err(Code::SqlNotAllowed.error(problem));
+        }
         self.note_reading(&texts.concat(), is_wild, |table| reads_results || tables_read.contains(&table))?;
         Ok(composed)
     }
 
     /// Notes whether the text can see a stand-in, and refuses it if it may read a value that has none.
     pub(super) fn note_reading(&mut self, text: &str, is_wild: bool, reads: impl Fn(usize) -> bool) -> Result<()> {
-        let (draft, unknowns) = (&self.draft, &self.draft.unknowns);
-        self.has_read_unknowns |= unknowns.all.iter().any(|(link, _)| reads(draft.entries[link.record].table));
+        let draft = &mut self.draft;
+        draft.unknowns.were_read |= draft.unknowns.all.iter().any(|(link, _)| reads(draft.entries[link.record].table));
+        let unknowns = &draft.unknowns;
         match unknowns
             .opaque
             .iter()

@@ -13,7 +13,7 @@ use super::{Effect, Planner};
 use crate::postgres::Fallible;
 use crate::postgres::catalog::{Column, Unique, list};
 use crate::postgres::encoding::Values;
-use crate::postgres::sql::check::{Arbiter, Assignment, Given, OnConflict, Source, Write, words_of};
+use crate::postgres::sql::check::{Arbiter, Assignment, Given, OnConflict, Source, Write, are_spelled_alike, words_of};
 use crate::postgres::sql::rows::columns_of;
 use crate::postgres::table::Table;
 
@@ -94,6 +94,7 @@ impl Planner<'_> {
             }
         };
         self.fit_lengths(table, &mut rows).await?;
+        self.draft.fix_moments(table, &mut rows).await?;
         Ok(rows)
     }
 
@@ -132,6 +133,10 @@ impl Planner<'_> {
         proposed: &[usize],
     ) -> Fallible<HashMap<usize, Option<usize>>> {
         let (scoped, relation) = (self.draft.tables[table], &self.draft.tables[table].table.relation);
+        // Postgres judges a row before it looks for a conflict.
+        if let Some((_, error)) = scoped.broken_rule(Operation::Insert, &self.draft.sketches(proposed)).await? {
+            return Err(error.into());
+        }
         let mut clashes = Vec::new();
         for unique in arbiters(scoped.table, &on_conflict.arbiter)? {
             if relation.affects(&unique.columns, |name| relation.has_assigned(name, Operation::Insert)) {
@@ -225,28 +230,32 @@ fn arbiters<'t>(table: &'t Table, arbiter: &Arbiter) -> Result<Vec<&'t Unique>> 
     let found: Vec<_> = match arbiter {
         Arbiter::Any => visible.collect(),
         Arbiter::Named(name) => visible.filter(|unique| unique.name == *name).collect(),
-        Arbiter::Parts { parts, has_predicate } => {
+        Arbiter::Parts { parts, predicate } => {
             let wanted: HashSet<_> =
                 parts.iter().filter(|part| !(is_owner(part) && table.roles.is_visible(part))).cloned().collect();
+            let is_implied = |unique: &Unique| {
+                unique
+                    .predicate
+                    .as_ref()
+                    .is_none_or(|own| predicate.as_ref().is_some_and(|given| are_spelled_alike(own, given)))
+            };
             let has_parts = |unique: &&Unique| {
                 unique.parts.iter().map(|part| words_of(part)).filter(|part| !is_owner(part)).collect::<HashSet<_>>()
                     == wanted
             };
-            visible
-                .filter(|unique| unique.within.is_none() && (*has_predicate || unique.predicate.is_none()))
-                .filter(has_parts)
-                .collect()
+            visible.filter(|unique| unique.within.is_none() && is_implied(unique)).filter(has_parts).collect()
         }
     };
     match arbiter {
         _ if found.iter().any(|unique| unique.is_deferrable) => {
             Err(Code::InvalidInput.error("ON CONFLICT does not support deferrable unique constraints as arbiters"))
         }
+        Arbiter::Any if table.relation.has_exclusions => {
+            Err(Code::SqlNotAllowed.error("conflicts under an exclusion constraint can't be foreseen. Name the columns in ON CONFLICT, or use WHERE NOT EXISTS"))
+        }
         Arbiter::Any => Ok(found),
         _ if found.is_empty() => Err(Code::InvalidInput
-            .error("there is no unique or exclusion constraint matching the ON CONFLICT specification")),
-        _ if found.iter().filter(|unique| unique.predicate.is_some()).count() > 1 => Err(Code::SqlNotAllowed
-            .error("several partial indexes fit this ON CONFLICT. Use an INSERT with WHERE NOT EXISTS")),
+            .error("there is no unique or exclusion constraint matching the ON CONFLICT specification. For a partial index, write its WHERE as describe gives it")),
         _ => Ok(found),
     }
 }

@@ -31,8 +31,6 @@ struct Planner<'a> {
     statement: &'a Statement,
     /// The rows of those of the statement's parts that have been run.
     results: Vec<Option<Rows>>,
-    /// Some SQL has seen a stand-in.
-    has_read_unknowns: bool,
 }
 
 /// What one write of a statement comes to. Nothing of it is in the draft's tables yet.
@@ -57,40 +55,58 @@ pub async fn plan(
     max_bytes: usize,
 ) -> Fallible<Previewed> {
     let (max, seed) = (Size { rows: max_records, bytes: max_bytes }, hex::encode(rand::random::<[u8; 16]>()));
-    let run = |guess| draft(Draft::new(db, tables, max_records, guess), script, max, &seed);
-    let (draft, has_read_unknowns) = run(Guess::Distant).await?;
-    if has_read_unknowns {
-        match run(Guess::Likely).await {
-            Ok((likely, _)) if twice::agree(&draft, &likely) => {}
-            Err(Fault::Sql(error)) if error.is_transient() => return Err(error.into()),
+    let planner = |guess| Planner {
+        draft: Draft::new(db, tables, max_records, guess),
+        script,
+        max,
+        statement: &script.statements[0],
+        results: Vec::new(),
+    };
+    let mut distant = planner(Guess::Distant);
+    let planned = distant.run_script(&seed).await;
+    if distant.draft.unknowns.were_read && !matches!(planned, Err(Fault::Sql(_))) {
+        let mut likely = planner(Guess::Likely);
+        match (likely.run_script(&seed).await, &planned) {
+            (Err(Fault::Sql(error)), _) => return Err(error.into()),
+            (Ok(()), Ok(())) if twice::agree(&distant.draft, &likely.draft) => {}
+            // The mistake is the script's own. Only the first message is free of what other tenants' rows bear on.
+            (Err(_), Err(_)) => {}
             _ => return Err(Unknowns::misused("a value of a new row").into()),
         }
     }
-    draft.finish(None).await
-}
-
-/// Also says whether some SQL has seen a stand-in.
-async fn draft<'a>(draft: Draft<'a>, script: &'a Script, max: Size, seed: &str) -> Fallible<(Draft<'a>, bool)> {
-    draft.db.run(&format!("SET LOCAL {SEED} = {}; SET LOCAL {DRAWS} = 0", literal(seed))).await?;
-    let mut planner =
-        Planner { draft, script, max, statement: &script.statements[0], results: Vec::new(), has_read_unknowns: false };
-    for (statement, number) in script.statements.iter().zip(1..) {
-        planner.run(statement).await.map_err(|fault| match super::blame(fault) {
-            Fault::Refused(error) if script.statements.len() > 1 => {
-                error.context(format_args!("statement {number}")).into()
-            }
-            fault => fault,
-        })?;
-    }
-    planner.draft.settle().await?;
-    Ok((planner.draft, planner.has_read_unknowns))
+    planned?;
+    distant.draft.finish(None).await
 }
 
 impl<'a> Planner<'a> {
+    /// Only a passing fault of the database stays one. After a refusal, the transaction can go on.
+    async fn run_script(&mut self, seed: &str) -> Fallible<()> {
+        let (db, statements) = (self.draft.db, &self.script.statements);
+        db.run(&format!("SET LOCAL {SEED} = {}; SET LOCAL {DRAWS} = 0; SAVEPOINT script", literal(seed))).await?;
+        for (statement, number) in statements.iter().zip(1..) {
+            match self.run(statement).await.map_err(super::blame) {
+                Err(Fault::Refused(error)) => {
+                    db.run("ROLLBACK TO script").await?;
+                    return Err(if statements.len() > 1 {
+                        error.context(format_args!("statement {number}"))
+                    } else {
+                        error
+                    }
+                    .into());
+                }
+                ran => ran?,
+            }
+        }
+        self.draft.settle().await
+    }
+
     async fn run(&mut self, statement: &'a Statement) -> Fallible<()> {
         (self.statement, self.results) = (statement, statement.parts.iter().map(|_| None).collect());
         let (main, mut effects, mut answer) = (statement.parts.len() - 1, Vec::new(), Answer::default());
-        let has_several_readers = statement.parts[..main].iter().any(|part| matches!(part.body, Body::Write(_)));
+        let has_several_readers = statement.parts.iter().enumerate().any(|(index, part)| {
+            let names_a_part = |text: &&str| statement.parts[..main].iter().any(|other| text.contains(&other.name));
+            matches!(&part.body, Body::Write(write) if index < main || write.later_texts().iter().any(names_a_part))
+        });
         for (index, part) in statement.parts.iter().enumerate() {
             match &part.body {
                 Body::Write(write) => {

@@ -13,8 +13,8 @@ use crate::postgres::catalog::list;
 use crate::postgres::sql::functions::{self, Callee};
 
 /// These are grammar, not functions, and mean nothing in quotes.
-const KEYWORDS: [&str; 12] =
-    ["coalesce", "nullif", "greatest", "least", "row", "grouping", "array", "any", "all", "some", "rollup", "cube"];
+const KEYWORDS: [&str; 10] =
+    ["coalesce", "nullif", "greatest", "least", "row", "grouping", "array", "any", "all", "some"];
 const MOMENTS: [&str; 5] = ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
 
 impl Printer<'_> {
@@ -55,6 +55,7 @@ impl Printer<'_> {
             && let Some(fixed) = functions::fixed(&own_name)
         {
             self.traits.is_unsteady = true;
+            self.random_calls += 1;
             return Ok(fixed);
         }
         let mut printed = format!("{callee}({arguments})");
@@ -64,8 +65,9 @@ impl Printer<'_> {
         }
         printed += &word(!within_group.is_empty(), &format!("WITHIN GROUP ({})", self.order_by(within_group)?));
         printed += &word(filter.is_some(), &format!("FILTER (WHERE {})", self.optional(filter.as_deref())?));
-        if let Some(place) = self.scope().row_clause.filter(|_| over.is_some()) {
-            return Err(mistake(format_args!("window functions are not allowed in {place}; compute it in a subquery")));
+        let kind = over.as_ref().map(|_| "window").or(self.functions.kind_of(&own_name));
+        if let Some((place, kind)) = self.scope().row_clause.zip(kind) {
+            return Err(mistake(format_args!("{kind} functions are not allowed in {place}; use a subquery")));
         }
         self.traits.is_unsteady |= over.is_some();
         Ok(match over {
@@ -88,8 +90,10 @@ impl Printer<'_> {
                 "the function {name} is not allowed, or doesn't exist. Use Postgres's ordinary functions for text, numbers, dates, JSON and arrays"
             ))
         };
-        let Callee { sql, is_unsteady } = self.functions.find(&parts).ok_or_else(refusal)?;
-        self.traits.is_unsteady |= is_unsteady;
+        let Callee { sql, is_random, is_configured } = self.functions.find(&parts).ok_or_else(refusal)?;
+        self.random_calls += usize::from(is_random || is_configured);
+        self.traits.is_unsteady |= is_random || is_configured;
+        self.traits.may_read_tables |= is_configured;
         Ok(sql)
     }
 

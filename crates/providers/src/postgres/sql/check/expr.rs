@@ -7,7 +7,7 @@ use sqlparser::ast::{
 };
 
 use super::names::{name_of, parts_of};
-use super::{Printer, clause, mistake, not_allowed, unsupported, word};
+use super::{Given, Printer, clause, mistake, not_allowed, unsupported, word};
 use crate::postgres::catalog::list;
 
 impl Printer<'_> {
@@ -29,11 +29,10 @@ impl Printer<'_> {
             Expr::QualifiedWildcard(name, _) => self.all_columns_of(name)?,
             Expr::Value(value) => self.value(&value.value, false)?.sql().unwrap_or_default().into(),
             Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false }) => {
-                format!(
-                    "CAST({} AS {})",
-                    self.operand(&Expr::Value(value.clone()), data_type)?,
-                    self.data_type(data_type)?
-                )
+                match self.value(&value.value, true)? {
+                    Given::Untyped(text) if text != "NULL" => format!("{} {text}", self.data_type(data_type)?),
+                    _ => return Err(unsupported(expr)),
+                }
             }
             Expr::Interval(interval) => self.interval(interval)?,
             Expr::Nested(inner) => format!("({})", self.expr(inner)?),

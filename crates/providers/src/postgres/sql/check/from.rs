@@ -3,8 +3,8 @@
 use countersign_connect::identifier;
 use countersign_types::Result;
 use sqlparser::ast::{
-    Expr, Join, JoinConstraint, JoinOperator, ObjectName, TableAlias, TableFactor, TableFunctionArgs, TableInheritance,
-    TableWithJoins,
+    Expr, FunctionArg, Join, JoinConstraint, JoinOperator, ObjectName, TableAlias, TableFactor, TableFunctionArgs,
+    TableInheritance, TableWithJoins,
 };
 
 use super::names::{Item, name_of, parts_of, quoted};
@@ -42,7 +42,11 @@ impl Printer<'_> {
             let (mentions_before, table) = (self.uses.len(), self.factor(relation)?);
             printed += &match constraint {
                 JoinConstraint::On(condition) => {
-                    self.note_equalities(condition, Some(mentions_before));
+                    match kind {
+                        "JOIN" => self.note_equalities(condition, None),
+                        "LEFT JOIN" => self.note_equalities(condition, Some(mentions_before)),
+                        _ => {}
+                    }
                     format!(" {kind} {table} ON {}", self.expr(condition)?)
                 }
                 JoinConstraint::Using(names) => {
@@ -83,15 +87,12 @@ impl Printer<'_> {
                     (printed, item, alias)
                 }
                 Some(TableFunctionArgs { args, settings: None }) => {
-                    let call =
-                        format!("{}({}){}", self.callee(name)?, self.arguments(args)?, ordinality(with_ordinality));
-                    (call, unknown(own_name(name)?), alias)
+                    (self.table_function(name, args)? + &ordinality(with_ordinality), unknown(own_name(name)?), alias)
                 }
                 Some(_) => return Err(unsupported(factor)),
             },
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
-                let call = format!("{}({}){}", self.callee(name)?, self.arguments(args)?, ordinality(with_ordinality));
-                (call, unknown(own_name(name)?), alias)
+                (self.table_function(name, args)? + &ordinality(with_ordinality), unknown(own_name(name)?), alias)
             }
             TableFactor::UNNEST {
                 alias,
@@ -100,7 +101,8 @@ impl Printer<'_> {
                 with_offset_alias: None,
                 with_ordinality,
             } => {
-                let callee = self.callee(&ObjectName::from(vec!["unnest".into()]))?;
+                // Postgres takes several arrays only under the bare name.
+                let callee = if array_exprs.len() > 1 { "unnest" } else { "pg_catalog.unnest" };
                 (
                     format!("{callee}({}){}", self.exprs(array_exprs)?, ordinality(with_ordinality)),
                     unknown("unnest".into()),
@@ -124,6 +126,18 @@ impl Printer<'_> {
             _ => return Err(unsupported(factor)),
         };
         Ok(printed + &self.alias(item, alias.as_ref())?)
+    }
+
+    fn table_function(&mut self, name: &ObjectName, arguments: &[FunctionArg]) -> Result<String> {
+        // Only as an expression is its result made plain text.
+        if parts_of(name)?.last().is_some_and(|own| own == "pg_typeof") {
+            return Err(unsupported(&"pg_typeof in FROM"));
+        }
+        let callee = match parts_of(name)?.as_slice() {
+            [only] if only == "unnest" && arguments.len() > 1 => only.clone(),
+            _ => self.callee(name)?,
+        };
+        Ok(format!("{callee}({})", self.arguments(arguments)?))
     }
 
     /// A WITH query, or else a declared table.

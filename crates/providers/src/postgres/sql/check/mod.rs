@@ -21,10 +21,10 @@ use std::sync::Arc;
 
 use countersign_domain::caller::Features;
 use countersign_types::{Code, Error, Result};
-pub use parse::{MAX_BYTES, words_of};
+pub use parse::{MAX_BYTES, are_spelled_alike, words_of};
 pub use query::as_written;
 pub use script::{
-    Arbiter, Assignment, Body, Given, OnConflict, Part, Returning, Script, Source, Statement, TableUse, Write,
+    Arbiter, Assignment, Body, Given, OnConflict, Part, Returning, Script, Source, Statement, TableUse, Traits, Write,
     WriteKind,
 };
 use serde_json::Value;
@@ -65,6 +65,8 @@ struct Printer<'a> {
     /// The WITH queries in reach, the innermost last.
     ctes: Vec<names::Cte>,
     cte_count: usize,
+    /// How many calls so far may give another value each time.
+    random_calls: usize,
     /// Of the part of a statement that is being printed.
     traits: script::Traits,
 }
@@ -80,6 +82,7 @@ impl<'a> Printer<'a> {
             scopes: Vec::new(),
             ctes: Vec::new(),
             cte_count: 0,
+            random_calls: 0,
             traits: script::Traits::default(),
         }
     }

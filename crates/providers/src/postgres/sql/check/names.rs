@@ -15,9 +15,9 @@ const MAX_NAME_BYTES: usize = 63;
 #[derive(Default)]
 pub struct Scope {
     pub items: Vec<Item>,
-    /// Pairs of columns that a join makes equal.
+    /// Pairs of columns where a row that has no equal in the first can be left out of the second.
     pub equalities: Vec<[Place; 2]>,
-    /// The clause, if it is one in which Postgres takes no window function.
+    /// The clause, if it is one in which Postgres takes no aggregate, window or set-returning function.
     pub row_clause: Option<&'static str>,
     /// Each column reference in this scope or below it: its qualifier, its name, and whether it is in a subquery.
     pub mentions: Option<Vec<(Option<String>, String, bool)>>,

@@ -56,15 +56,17 @@ impl Printer<'_> {
         place_in(self.scopes.last()?, expr)
     }
 
-    /// In an ON clause, only an equality with the table that it joins, mentioned from `joined` on, says anything of rows.
+    /// In a LEFT JOIN, an equality limits only the joined tables, which are those mentioned from `joined` on.
     pub(super) fn note_equalities(&mut self, condition: &Expr, joined: Option<usize>) {
         for conjunct in conjuncts(condition) {
             if let Expr::BinaryOp { left, op: BinaryOperator::Eq, right } = conjunct
                 && let Some((one, other)) = self.place(left).zip(self.place(right))
-                && joined.is_none_or(|joined| (one.mention >= joined) != (other.mention >= joined))
                 && self.column_at(&one).zip(self.column_at(&other)).is_some_and(|(one, other)| are_alike(one, other))
             {
-                self.scope().equalities.push([one, other]);
+                let ways = [[one.clone(), other.clone()], [other, one]].into_iter();
+                self.scope().equalities.extend(
+                    ways.filter(|[from, to]| joined.is_none_or(|joined| from.mention < joined && to.mention >= joined)),
+                );
             }
         }
     }
@@ -76,11 +78,9 @@ impl Printer<'_> {
         for conjunct in conjuncts(condition) {
             let Some((place, test)) = self.comparison(conjunct)? else { continue };
             let mut places = vec![place];
-            for [one, other] in &equalities {
-                match (places.contains(one), places.contains(other)) {
-                    (true, false) => places.push(other.clone()),
-                    (false, true) => places.push(one.clone()),
-                    _ => {}
+            for [from, to] in &equalities {
+                if places.contains(from) && !places.contains(to) {
+                    places.push(to.clone());
                 }
             }
             for Place { mention, column } in places {

@@ -80,7 +80,11 @@ fn syntax_error(error: ParserError) -> countersign_types::Error {
     match error {
         ParserError::RecursionLimitExceeded => too_deep(),
         ParserError::ParserError(text) | ParserError::TokenizerError(text) => {
-            mistake(format_args!("syntax error: {text}. If Postgres takes this, write it in a plainer way"))
+            let instead = match text.starts_with("Expected: =, found: [") {
+                true => "A part of a column can't be set here: set all of it, as with jsonb_set or array_replace",
+                false => "If Postgres takes this, write it in a plainer way",
+            };
+            mistake(format_args!("syntax error: {text}. {instead}"))
         }
     }
 }
@@ -100,10 +104,14 @@ fn keyword(token: Option<&TokenWithSpan>) -> Keyword {
 fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
     // For each open bracket: the length of the chain before it, and how many qualified calls it is in.
     let (mut open, mut chain, mut set_operations) = (Vec::<(usize, usize)>::new(), 0, 0);
+    let (mut cases, mut prefixes) = (0_usize, 0);
     for (at, token) in tokens.iter().enumerate() {
         let (outer_chain, calls) = open.last().copied().unwrap_or_default();
-        chain += 1;
-        match (&token.token, keyword(Some(token))) {
+        let is_prefix = matches!(token.token, Token::Plus | Token::Minus | Token::Tilde | Token::AtSign)
+            || keyword(Some(token)) == Keyword::NOT;
+        (chain, prefixes) = (chain + 1, if is_prefix { prefixes + 1 } else { 0 });
+        let is_name = at > 0 && (tokens[at - 1].token == Token::Period || keyword(tokens.get(at - 1)) == Keyword::AS);
+        match (&token.token, keyword(Some(token).filter(|_| !is_name))) {
             (Token::LParen | Token::LBracket, _) => {
                 let is_qualified = at > 1
                     && tokens[at - 2].token == Token::Period
@@ -111,15 +119,18 @@ fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
                 open.push((chain, calls + usize::from(is_qualified)));
             }
             (Token::RParen | Token::RBracket, _) => chain = open.pop().unwrap_or_default().0,
+            (_, Keyword::CASE) => cases += 1,
+            (_, Keyword::END) => cases = cases.saturating_sub(1),
             (Token::Comma | Token::SemiColon, _) | (_, Keyword::WHEN) => chain = outer_chain,
             (_, Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS) => set_operations += 1,
             _ => {}
         }
-        if open.len() > MAX_NESTING
-            || chain > MAX_CHAIN
-            || calls > MAX_QUALIFIED_CALLS
-            || set_operations > MAX_SET_OPERATIONS
-        {
+        if calls > MAX_QUALIFIED_CALLS {
+            return Err(
+                Code::LimitExceeded.error("too many calls with a schema are inside each other; leave the schema out")
+            );
+        }
+        if open.len() + cases + prefixes > MAX_NESTING || chain > MAX_CHAIN || set_operations > MAX_SET_OPERATIONS {
             return Err(too_deep());
         }
     }
@@ -182,9 +193,22 @@ pub fn words_of(expression: &str) -> String {
     words(&tokens(expression).unwrap_or_default())
 }
 
+/// Whether two conditions are spelled alike, apart from parentheses and the casts that Postgres adds to constants.
+pub fn are_spelled_alike(one: &str, other: &str) -> bool {
+    let spelling = |condition: &str| {
+        let words = words_of(&condition.replace("::character varying", "")).replace(" = true", "");
+        words
+            .split(" :: ")
+            .enumerate()
+            .map(|(at, piece)| if at == 0 { piece } else { piece.trim_start_matches(|c| c != ' ') })
+            .collect::<String>()
+    };
+    spelling(one) == spelling(other)
+}
+
 fn words(tokens: &[TokenWithSpan]) -> String {
     let is_cast = |at: usize| tokens[at].token == Token::DoubleColon && keyword(tokens.get(at + 1)) == Keyword::TEXT;
-    let kept = tokens.iter().enumerate().filter(|(at, _)| !is_cast(*at) && !(*at > 0 && is_cast(at - 1)));
+    let kept = tokens.iter().enumerate().filter(|(at, _)| !(is_cast(*at) || (*at > 0 && is_cast(at - 1))));
     let words = kept.filter_map(|(_, token)| match &token.token {
         Token::LParen | Token::RParen => None,
         Token::Word(word) if word.quote_style.is_some() => Some(word.value.clone()),

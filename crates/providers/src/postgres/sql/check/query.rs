@@ -15,9 +15,9 @@ use crate::postgres::catalog::list;
 /// Stands on both sides of the number in front of a WITH query's name.
 const CTE_MARK: char = '\u{1}';
 
-/// A message of Postgres's, with WITH queries under the names that the text gave them.
+/// A message of Postgres's, with functions and WITH queries under the names that the text gave them.
 pub fn as_written(message: &str) -> String {
-    message.split(CTE_MARK).step_by(2).collect()
+    message.split(CTE_MARK).step_by(2).collect::<String>().replace("pg_catalog.", "")
 }
 
 pub fn is_plain(options: &WildcardAdditionalOptions) -> bool {

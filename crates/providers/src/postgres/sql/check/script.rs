@@ -41,6 +41,8 @@ pub struct Traits {
     pub is_wild: bool,
     /// Running it twice may give different rows.
     pub is_unsteady: bool,
+    /// It calls a function of the user's, which sees the tables as they are stored.
+    pub may_read_tables: bool,
 }
 
 pub enum Body {
@@ -109,7 +111,7 @@ pub enum Arbiter {
     /// Each is a column's name, or an expression's [words](super::words_of).
     Parts {
         parts: Vec<String>,
-        has_predicate: bool,
+        predicate: Option<String>,
     },
 }
 
@@ -133,6 +135,20 @@ impl Script {
             mention.map_or_else(|| piece.to_owned(), &mut table)
         });
         pieces.collect()
+    }
+}
+
+impl Write {
+    /// The SQL that runs in queries of its own, once the rows have been found.
+    pub fn later_texts(&self) -> Vec<&str> {
+        let mut texts: Vec<_> =
+            self.returning.iter().flat_map(|returning| &returning.items).map(|(sql, _)| sql.as_str()).collect();
+        if let WriteKind::Insert { on_conflict: Some(OnConflict { update: Some((set, condition)), .. }), .. } =
+            &self.kind
+        {
+            texts.extend(set.iter().filter_map(|one| one.value.sql()).chain([condition.as_str()]));
+        }
+        texts
     }
 }
 

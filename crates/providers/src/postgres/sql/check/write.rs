@@ -109,8 +109,8 @@ impl Printer<'_> {
         let arbiter = match &on_conflict.conflict_target {
             Some(ConflictTarget::OnConstraint(name)) => Arbiter::Named(parts_of(name)?.join(".")),
             Some(ConflictTarget::Columns { columns, predicate }) => {
-                let has_predicate = !self.optional(predicate.as_ref())?.is_empty();
-                Arbiter::Parts { parts: columns.iter().map(|part| part.value.clone()).collect(), has_predicate }
+                let predicate = predicate.as_ref().map(ToString::to_string);
+                Arbiter::Parts { parts: columns.iter().map(|part| part.value.clone()).collect(), predicate }
             }
             None => Arbiter::Any,
         };
@@ -262,8 +262,11 @@ impl Printer<'_> {
 
     /// The subquery runs once for each field, so it must give the same row each time.
     fn fields_of(&mut self, query: &Query, count: usize) -> Result<Vec<Given>> {
-        let (printed, names) = (self.query(query)?, list(0..count, |at| format!("c{at}")));
-        if printed.contains(crate::postgres::sql::functions::DRAWS) {
+        let (before, names) = (self.random_calls, list(0..count, |at| format!("c{at}")));
+        // The empty half makes Postgres count the columns.
+        let printed =
+            format!("({}) UNION ALL SELECT {} WHERE false", self.query(query)?, list(0..count, |_| "NULL".into()));
+        if self.random_calls > before {
             return Err(not_allowed(
                 "a subquery that sets several columns can't be random. Set them one by one, or use FROM",
             ));
