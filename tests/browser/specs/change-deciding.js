@@ -10,7 +10,7 @@ shopTest("a merge is written whole, and its undo, which can't be revised, brings
   const before = await tables();
   await button(page, "Confirm and delete 2 rows").click();
   await sees(page, "8 rows updated, 2 rows deleted.");
-  assert.deepEqual(await columnOf(shop, "customer", "name"), ["Leonie Köhler", "Astrid Gruber"]);
+  assert.deepEqual(await columnOf(shop, "customer", "name"), ["Harbour Café", "Station Bakery"]);
 
   await button(page, "Undo").click();
   await sees(page, "An undo, staged by requester");

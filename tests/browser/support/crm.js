@@ -35,9 +35,9 @@ SELECT id, item FROM created, (VALUES ${items.map((item) => `('${item}')`).join(
 
 /** Adds one person twice, and stages the merge: it moves 7 invoices, and its delete reaches a subscription. */
 export async function stageMerge(shop) {
-  const [kept, duplicate, other] = await addCustomers(shop, "Leonie Köhler", "Leonie Koehler", "Astrid Gruber");
-  await shop.query("UPDATE customer SET email = 'leonie@example.com' WHERE id = ANY($1)", [kept, duplicate]);
-  await shop.query("UPDATE customer SET phone = '+49 711 555 0142', tier = 'gold' WHERE id = $1", duplicate);
+  const [kept, duplicate, other] = await addCustomers(shop, "Harbour Café", "Harbor Cafe Ltd", "Station Bakery");
+  await shop.query("UPDATE customer SET email = 'orders@example.com' WHERE id = ANY($1)", [kept, duplicate]);
+  await shop.query("UPDATE customer SET phone = '+1 202 555 0142', tier = 'gold' WHERE id = $1", duplicate);
   await shop.query(
     "INSERT INTO invoice (tenant_id, customer_id, total) SELECT $1, unnest($2::int[]), 19.8",
     shop.tenant,
@@ -48,6 +48,6 @@ export async function stageMerge(shop) {
     shop.tenant,
     [kept, duplicate],
   );
-  const reason = "Leonie signed up twice with the same email. Keep the older account, with her invoices and gold tier.";
+  const reason = "This café signed up twice with the same email. Keep the older account, with the invoices and gold tier.";
   return stageChange(shop, MERGE, { params: [kept, duplicate], reason });
 }

@@ -19,7 +19,7 @@ UPDATE product SET sizes = '{}' WHERE sku = 'TEA-1';
 UPDATE ticket SET channels = channels || 'phone'::channel WHERE priority = 3
 
 -- an array's element
--- refused: invalid_input
+-- refused: sql_not_allowed
 UPDATE product SET sizes[1] = 3 WHERE sku = 'TEA-2'
 
 -- jsonb_set
@@ -29,7 +29,7 @@ UPDATE customer SET profile = jsonb_set(profile, '{prefs,news}', 'false'::jsonb,
 UPDATE product SET attributes = (COALESCE(attributes, '{}') - 'color') || jsonb_build_object('sale', true, 'was', price)
 
 -- a JSON subscript
--- refused: invalid_input
+-- refused: sql_not_allowed
 UPDATE customer SET profile['city'] = '"Paris"' WHERE id = 2
 
 -- JSON's null is not SQL's

@@ -74,7 +74,10 @@ impl Database {
                     self.read(Some(requester), async |db| {
                         let scoped = definition.tables[0].scoped(db, requester);
                         let is_undoable = operation != Operation::Delete || self.keeps_deleted_rows(db).await?;
-                        Ok(Previewed { is_undoable, ..tool::preview(scoped, operation, request).await? })
+                        Ok(Previewed {
+                            is_undoable,
+                            ..tool::preview(scoped, operation, request, self.config.limits.preview_bytes).await?
+                        })
                     })
                     .await
                 }

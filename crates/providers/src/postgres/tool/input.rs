@@ -26,6 +26,8 @@ pub struct Requested {
 pub struct Call<'a> {
     pub scoped: Scoped<'a>,
     pub operation: Operation,
+    /// Of its preview.
+    pub max_bytes: usize,
 }
 
 impl Call<'_> {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use countersign_domain::config::Operation;
+use countersign_domain::intake::{check_size, json_size};
 use countersign_types::{Code, Error, FieldDiff, Preview, RecordChange, Result};
 use serde_json::Value;
 
@@ -27,8 +28,13 @@ impl Draft {
     }
 }
 
-pub async fn preview(scoped: Scoped<'_>, operation: Operation, request: &PreviewRequest<'_>) -> Fallible<Previewed> {
-    let (call, table) = (Call { scoped, operation }, scoped.table);
+pub async fn preview(
+    scoped: Scoped<'_>,
+    operation: Operation,
+    request: &PreviewRequest<'_>,
+    max_bytes: usize,
+) -> Fallible<Previewed> {
+    let (call, table) = (Call { scoped, operation, max_bytes }, scoped.table);
     let mut requested = call.requested(request.input, request.bound_pointers).await?;
     if let Some(only) = request.only.filter(|_| operation != Operation::Insert) {
         requested.retain(|record| only.contains(&table.record_id(&record.values)));
@@ -110,6 +116,11 @@ impl Call<'_> {
             let problem = format_args!("{} has no record {}", table.relation.name, table.record_id(&requested.values));
             return Err(Code::RecordNotFound.error(problem).at(&format!("{}/id", requested.pointer)));
         };
+        // Showing a document takes several copies of it, so one that can't fit is refused first.
+        let shown = before
+            .iter()
+            .filter(|(name, _)| self.operation == Operation::Delete || requested.values.contains_key(*name));
+        check_size("the preview", shown.map(|(_, old)| json_size(old)).sum(), self.max_bytes, "preview_bytes")?;
         // A document that is read and sent back would have its long numbers turned into strings, and no diff would show it.
         let mut replaced =
             table.relation.shape(&requested.values).into_iter().chain(table.relation.shape(&requested.bound));
@@ -137,15 +148,16 @@ impl Call<'_> {
     fn diff(&self, requested: &Requested, before: &Values) -> Vec<FieldDiff> {
         let diffs = self.scoped.table.roles.exposed.iter().filter_map(|column| {
             let name = &column.name;
-            let old = before.get(name).map(|old| column.to_card(old)).unwrap_or_default();
+            let old = || before.get(name).map(|old| column.to_card(old)).unwrap_or_default();
             if let Some(partial) = requested.bound.get(name) {
                 let bound_at = Some(self.field_pointer(requested, name));
-                return Some(FieldDiff { bound_at, ..FieldDiff::new(name, old, partial.clone()) });
+                return Some(FieldDiff { bound_at, ..FieldDiff::new(name, old(), partial.clone()) });
             }
             match (self.operation, requested.values.get(name).map(|new| column.to_card(new))) {
-                (Operation::Delete, _) => Some(FieldDiff::new(name, old, Value::Null)),
-                (Operation::Update, Some(new)) if new == old => None,
-                (_, new) => Some(FieldDiff::new(name, old, new?)),
+                (Operation::Delete, _) => Some(FieldDiff::new(name, old(), Value::Null)),
+                (operation, new) => new
+                    .map(|new| FieldDiff::new(name, old(), new))
+                    .filter(|diff| operation == Operation::Insert || diff.before != diff.after),
             }
         });
         diffs.collect()

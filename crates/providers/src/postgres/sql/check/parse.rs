@@ -79,12 +79,11 @@ fn refuse_command(command: &str) -> Result<()> {
 fn syntax_error(error: ParserError) -> countersign_types::Error {
     match error {
         ParserError::RecursionLimitExceeded => too_deep(),
+        ParserError::ParserError(text) if text.starts_with("Expected: =, found: [") => {
+            not_allowed("a part of a column can't be set. Set all of it, as with jsonb_set or array_replace")
+        }
         ParserError::ParserError(text) | ParserError::TokenizerError(text) => {
-            let instead = match text.starts_with("Expected: =, found: [") {
-                true => "A part of a column can't be set here: set all of it, as with jsonb_set or array_replace",
-                false => "If Postgres takes this, write it in a plainer way",
-            };
-            mistake(format_args!("syntax error: {text}. {instead}"))
+            mistake(format_args!("syntax error: {text}. If Postgres takes this, write it in a plainer way"))
         }
     }
 }
