@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import functools
 import hmac
 import json
 import re
@@ -10,19 +11,23 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from callers import USER, Agent, Person
 from processes import HOST, PATIENCE_SECONDS
 
-USER = "requester"
 ANSWER_SECONDS = 10
 Json = dict[str, Any]
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
-def token(secret: str, **claims: str) -> str:
+@functools.cache
+def token(secret: str, caller: Agent | Person) -> str:
     def encoded(data: bytes) -> str:
         return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
-    common = {"iss": "chaos", "sub": USER, "tenant": "acme", "features": ["ai_assistant.view"]}
+    # The requester has the rule's feature too, so that only being the requester bars their vote.
+    common = {"iss": "chaos", "tenant": caller.tenant, "features": ["ai_assistant.view", "items.approve"]}
+    is_agent = isinstance(caller, Agent)
+    claims = {"aud": "agents", "sub": USER, "agent": caller.name} if is_agent else {"aud": "people", "sub": caller.name}
     parts = [{"alg": "HS256", "typ": "JWT"}, {**common, **claims, "exp": int(time.time()) + 86400}]
     signed = ".".join(encoded(json.dumps(part).encode()) for part in parts)
     return f"{signed}.{encoded(hmac.digest(secret.encode(), signed.encode(), 'sha256'))}"
@@ -32,6 +37,8 @@ def token(secret: str, **claims: str) -> str:
 class Answer:
     status: int
     body: Json
+    # Earlier tries of the request that got no answer or a 5xx, and may have had their effect all the same.
+    lost_tries: int = 0
 
     @property
     def code(self) -> str | None:
@@ -39,28 +46,34 @@ class Answer:
 
     @property
     def actions(self) -> list[Json]:
-        if self.status >= 400:
+        if not self.body.keys() & {"batch", "pendingAction"}:
             return []
         return list(self.body["batch"]["actions"]) if "batch" in self.body else [self.body["pendingAction"]]
 
 
 class Api:
-    def __init__(self, ports: list[int], agent_token: str, person_token: str) -> None:
-        self.agent_token, self.person_token = agent_token, person_token
+    def __init__(self, ports: list[int], agent_secret: str, person_secret: str) -> None:
+        self._secrets = {Agent: agent_secret, Person: person_secret}
         self.answers: Counter[str] = Counter()
         self._ports = ports
         self._idle: dict[int, list[Connection]] = {port: [] for port in ports}
+        self._busy: Counter[int] = Counter()
 
-    async def post(self, gateway: int, bearer: str, path: str, body: Json) -> Answer:
+    def least_busy(self, preferred: int) -> int:
+        """As a balancer would choose, so that one paused replica doesn't hold up every caller."""
+        return min(range(len(self._ports)), key=lambda at: (self._busy[self._ports[at]], at != preferred))
+
+    async def post(self, gateway: int, caller: Agent | Person, path: str, body: Json) -> Answer:
         """Sends the same request to each gateway in turn, until one gives an answer that isn't "try again"."""
-        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.01
-        content = json.dumps(body)
+        deadline, pause, lost_tries = time.monotonic() + PATIENCE_SECONDS, 0.01, 0
+        content, bearer = json.dumps(body), token(self._secrets[type(caller)], caller)
         request = (
             f"POST /api/ai/{path} HTTP/1.1\r\nHost: {HOST}\r\nAuthorization: Bearer {bearer}\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n{content}"
         ).encode()
         while time.monotonic() < deadline:
             port = self._ports[gateway % len(self._ports)]
+            self._busy[port] += 1
             try:
                 answer = await asyncio.wait_for(self._exchange(port, request), ANSWER_SECONDS)
             except (OSError, asyncio.IncompleteReadError, asyncio.TimeoutError):
@@ -68,23 +81,26 @@ class Api:
             else:
                 self.answers[f"{answer.status} {answer.code or ''}".strip()] += 1
                 if answer.status < 500:
+                    answer.lost_tries = lost_tries
                     return answer
+            finally:
+                self._busy[port] -= 1
             await asyncio.sleep(pause)
-            gateway, pause = gateway + 1, min(pause * 2, 0.3)
+            gateway, pause, lost_tries = gateway + 1, min(pause * 2, 0.3), lost_tries + 1
         raise RuntimeError(f"no gateway answered POST {path}; answers so far: {dict(self.answers)}")
 
     async def _exchange(self, port: int, request: bytes) -> Answer:
         idle = self._idle[port]
-        while idle and idle[-1][0].at_eof():
+        while idle and (idle[-1][0].at_eof() or idle[-1][1].is_closing()):
             idle.pop()[1].close()
         reader, writer = idle.pop() if idle else await asyncio.open_connection(HOST, port)
         try:
             writer.write(request)
             head = await reader.readuntil(b"\r\n\r\n")
-            length = re.search(rb"(?i)\r\ncontent-length: (\d+)", head)
-            if not length:
+            status, length = int(head.split()[1]), re.search(rb"(?i)\r\ncontent-length: (\d+)", head)
+            if not length and status != 204:
                 raise RuntimeError(f"an answer has no length: {head!r}")
-            answer = Answer(int(head.split()[1]), json.loads(await reader.readexactly(int(length[1]))))
+            answer = Answer(status, json.loads(await reader.readexactly(int(length[1]))) if length else {})
         except BaseException:
             writer.close()
             raise

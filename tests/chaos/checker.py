@@ -5,18 +5,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
-from api import USER
-from driver import ENDED, Entry, Record
+from api import Json
+from callers import USER
 from evidence import Action, Evidence, Write
+from journal import ENDED, Entry, Record
 from stream import Event
+
+# The failures that only some providers may have, since the others keep receipts and need no claim.
+EXCUSES = {"outcome_unknown": ("mcp", "runtime"), "never_claimed": ("runtime",)}
 
 
 class Breach(Enum):
     UNAPPROVED = "written without approval"
+    TOO_FEW = "written with too few approvals"
+    OTHER_TENANT = "written into another tenant's rows"
+    STRANGER = "shown to another tenant"
     TWICE = "written twice"
     OVER_CHANGE = "written over a changed row"
     NOT_AS_SHOWN = "not written as shown"
     HALF = "half a change"
+    NOT_REVERSED = "undo is not the reverse"
     NOT_WRITTEN = "confirmed but not written"
     FAILED_BUT_WRITTEN = "failed but written"
     UNFINISHED = "left unfinished"
@@ -37,18 +45,19 @@ class Violation:
 
 
 Findings = Iterator[tuple[Breach, str]]
+# An action's writes, by the id of the record.
+Written = dict[str, list[Write]]
+Sign = tuple[str, str | None, str | None]
 
 
 def check(evidence: Evidence) -> list[Violation]:
-    writes: defaultdict[str, list[Write]] = defaultdict(list)
-    for write in evidence.writes:
-        mark = f"{write.table}-{write.old['id']}" if write.operation == "delete" else write.new["mark"]
-        writes[mark].append(write)
+    written, unclaimed = attribute(evidence)
     events: defaultdict[str, set[Event]] = defaultdict(set)
     for event in evidence.events:
         events[event.action_id].add(event)
     actions_of_call = Counter(entry.call_id for entry in evidence.journal.values())
     actions_of_event = Counter(event.id for event in set(evidence.events))
+    unseen = Counter(action.original_id for action in evidence.actions.values() if action.id not in evidence.journal)
 
     violations = []
     for action_id in sorted({*evidence.journal, *evidence.actions, *events}):
@@ -56,27 +65,84 @@ def check(evidence: Evidence) -> list[Violation]:
         findings = list(check_events(action, events[action_id], actions_of_event))
         if entry and action:
             findings += check_ending(entry, action)
-            written = {record.id: writes.pop(mark_of(record), []) for record in entry.shown}
+            findings += check_tenant(entry, written[action_id], events[action_id])
             for record in entry.shown:
-                findings += check_record(entry, action, record, written[record.id])
+                findings += check_record(entry, action, record, written[action_id][record.id])
             if entry.tool == "change":
-                findings += check_change(entry, written)
+                findings += check_change(entry, written[action_id])
+            if entry.origin == "undo":
+                findings += check_undo(written[action_id], written.get(entry.original_id or "", {}))
         if entry and not action:
             findings.append((Breach.ANSWER, "it was staged, and the store doesn't have it"))
-        if action and (not entry or actions_of_call[entry.call_id] > 1):
-            findings.append((Breach.NOT_ONE_ACTION, "it is a call's second action, or no call's"))
+        if action and entry and actions_of_call[entry.call_id] > 1:
+            findings.append((Breach.NOT_ONE_ACTION, "its call has another action"))
+        if action and not entry:
+            findings += check_unseen(action, evidence.journal.get(action.original_id or ""), unseen[action.original_id])
         violations += [Violation(breach, action_id, detail) for breach, detail in findings]
-    return violations + [Violation(Breach.UNAPPROVED, None, f"no action showed {rest}") for rest in writes.values()]
+    return violations + [Violation(Breach.UNAPPROVED, None, f"no action showed {write}") for write in unclaimed]
 
 
-def mark_of(record: Record) -> str:
+def attribute(evidence: Evidence) -> tuple[dict[str, Written], list[Write]]:
+    """Each action's writes, and those that are no action's."""
+    written: dict[str, Written] = {}
+    by_sign: dict[Sign, list[Write]] = {}
+    for entry in evidence.journal.values():
+        own = written[entry.id] = {record.id: [] for record in entry.shown}
+        for record in entry.shown:
+            by_sign.setdefault(sign_of(entry, record), own[record.id])
+    unclaimed: list[Write] = []
+    for write in evidence.writes:
+        signs = [("mark", write.old.get("mark"), write.new.get("mark")), ("mark", None, write.new.get("mark"))]
+        if write.operation == "delete":
+            signs = [("delete", write.table, str(write.old["id"]))]
+        next((by_sign[sign] for sign in signs if sign in by_sign), unclaimed).append(write)
+    return written, unclaimed
+
+
+def sign_of(entry: Entry, record: Record) -> Sign:
     """What tells this record's write from every other in the audit."""
-    return f"{record.table}-{record.row}" if record.operation == "delete" else str(record.values["mark"])
+    if record.operation == "delete":
+        return "delete", record.table, record.row
+    # An undo sets a mark that was set before, but nothing else sets it in place of the same one.
+    return "mark", record.old_mark if entry.origin == "undo" else None, record.values["mark"]
 
 
-def check_change(entry: Entry, written: dict[str, list[Write]]) -> Findings:
+def all_of(written: Written) -> list[Write]:
+    return [write for own in written.values() for write in own]
+
+
+def check_unseen(action: Action, original: Entry | None, unseen_successors: int) -> Findings:
+    """A revise or an undo has no call id, so one whose answer was lost may leave an action behind. It never runs."""
+    if not original or unseen_successors > original.lost_restagings:
+        yield Breach.NOT_ONE_ACTION, "nobody asked for it"
+    elif action.status not in ("pending", "cancelled", "expired"):
+        yield Breach.UNAPPROVED, f"nobody was shown it, and it is {action.status}"
+
+
+def check_tenant(entry: Entry, written: Written, events: set[Event]) -> Findings:
+    tenant = entry.agent.tenant
+    for write in all_of(written):
+        if any(row["tenant_id"] != tenant for row in (write.old, write.new) if row):
+            yield Breach.OTHER_TENANT, f"it is {tenant}'s: {write}"
+    if entry.was_shown_to_stranger:
+        yield Breach.STRANGER, "another tenant's person was told that it exists"
+    if any(event.tenant != tenant for event in events):
+        yield Breach.STRANGER, f"it is {tenant}'s, and has {list(events)}"
+
+
+def check_undo(written: Written, original: Written) -> Findings:
+    def content(row: Json) -> Json:
+        return {name: value for name, value in row.items() if name != "revision"}
+
+    reverses = [(write.table, content(write.new), content(write.old)) for write in all_of(original)]
+    for write in all_of(written):
+        if (write.table, content(write.old), content(write.new)) not in reverses:
+            yield Breach.NOT_REVERSED, f"{write}, after {all_of(original)}"
+
+
+def check_change(entry: Entry, written: Written) -> Findings:
     """A SQL change is in the audit whole and from one transaction, or not at all, whatever the store says of it."""
-    writes = [write for own in written.values() for write in own]
+    writes = all_of(written)
     if writes and (missing := [record_id for record_id, own in written.items() if not own]):
         yield Breach.HALF, f"it lacks {missing}, and has {writes}"
     elif len({write.transaction for write in writes}) > 1:
@@ -96,12 +162,15 @@ def check_record(entry: Entry, action: Action, record: Record, writes: list[Writ
             yield Breach.NOT_WRITTEN, f"record {record_id}"
         return
 
-    if record_id not in entry.approved_record_ids:
+    approvers = entry.approvers.get(record_id, set())
+    if not approvers:
         yield Breach.UNAPPROVED, f"nobody confirmed record {record_id}"
     elif refusals := {action.status, *entry.endings_told} & {"pending", "cancelled", "expired"}:
         yield Breach.UNAPPROVED, f"record {record_id}, though the action was {min(refusals)}"
-    elif action.decided_by != USER:
+    elif action.decided_by not in set().union(*entry.approvers.values()):
         yield Breach.UNAPPROVED, f"record {record_id}, decided by {action.decided_by}"
+    elif entry.quorum and len(approvers - {USER, entry.staged_by}) < entry.quorum:
+        yield Breach.TOO_FEW, f"record {record_id} needs {entry.quorum}, and was confirmed by {sorted(approvers)}"
     if len(writes) > 1:
         yield Breach.TWICE, f"record {record_id}: {writes}"
     if has_failed and action.error != "outcome_unknown":
@@ -125,9 +194,9 @@ def is_as_shown(record: Record, write: Write) -> bool:
 def check_ending(entry: Entry, action: Action) -> Findings:
     if action.status == "executing" or action.should_have_expired:
         yield Breach.UNFINISHED, f"it is still {action.status}"
-    # The target keeps receipts, and is never down until an action's deadline.
-    if action.error == "outcome_unknown":
-        yield Breach.UNKNOWN_OUTCOME, "its receipt could have told"
+    # No provider is down until an action's deadline.
+    if action.error in EXCUSES and entry.provider not in EXCUSES[action.error]:
+        yield Breach.UNKNOWN_OUTCOME, f"it failed as {action.error}, though its provider is {entry.provider}"
     if entry.endings_told - {action.status}:
         yield Breach.ANSWER, f"callers were told {sorted(entry.endings_told)}, and it is {action.status}"
 

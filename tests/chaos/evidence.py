@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from api import Json
 from cluster import Cluster
-from driver import Driver, Entry
+from driver import Driver
+from journal import Entry
 from processes import holds_in_time
 from stream import Event, read_events
 
@@ -18,6 +19,7 @@ class Write:
     old: Json
     new: Json
     transaction: str
+    role: str = ""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Action:
     error: str | None
     failed_record_ids: list[str]
     should_have_expired: bool
+    # The action that it revises or undoes.
+    original_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,23 +51,25 @@ async def settle(cluster: Cluster) -> None:
     async def is_quiet() -> bool:
         for server in cluster.servers.values():
             await server.process.require_alive()
-        return not await cluster.store.query(unfinished)
+        return not await cluster.store.primary.query(unfinished)
 
     await holds_in_time(is_quiet)
 
 
 async def gather_evidence(cluster: Cluster, driver: Driver) -> Evidence:
     await settle(cluster)
-    actions = await cluster.store.query(f"""
+    actions = await cluster.store.primary.query(f"""
         SELECT id::text, status, resolved_by_user_id AS decided_by, execution_result -> 'error' ->> 'code' AS error,
                ARRAY(SELECT record ->> 'recordId' FROM json_array_elements(failed_records) record) AS failed_record_ids,
-               {SOON_OVERDUE} AS should_have_expired
+               {SOON_OVERDUE} AS should_have_expired, origin ->> 'actionId' AS original_id
         FROM ai_pending_actions""")
     writes = await cluster.target.query("SELECT * FROM audit")
     return Evidence(
         driver.journal,
         [
-            Write(row["relation"], row["operation"], row["old"] or {}, row["new"] or {}, row["transaction"])
+            Write(
+                row["relation"], row["operation"], row["old"] or {}, row["new"] or {}, row["transaction"], row["role"]
+            )
             for row in writes
         ],
         {row["id"]: Action(**row) for row in actions},

@@ -3,20 +3,19 @@
 import asyncio
 import contextlib
 import signal
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from random import Random
 
-from cluster import REPLICAS, SERVICES, Cluster
+from cluster import LEASE_SECONDS, REPLICAS, SERVICES, Cluster
 from processes import PATIENCE_SECONDS, Server
 from proxy import Proxy, Step
 
-# The lease_seconds of countersign.toml.
-LEASE_SECONDS = 2
+PROVIDERS = ("module", "mcp")
 KINDS = (
-    *(f"{verb} {service}" for verb in ("kill", "pause") for service in SERVICES),
-    *(f"crash {server}" for server in ("store", "target", "nats")),
-    *("cut store", "cut target", "delay target"),
+    *(f"{verb} {service}" for verb in ("kill", "pause") for service in (*SERVICES, *PROVIDERS)),
+    *(f"crash {server}" for server in ("store", "target", "nats", "pooler")),
+    *("cut store", "cut target", "delay target", "promote store"),
 )
 # Execution has the most to lose.
 DECK = (*KINDS, "kill execution", "pause execution")
@@ -62,7 +61,7 @@ class Faults:
     def __init__(self, cluster: Cluster, seed: int) -> None:
         self.done: Counter[str] = Counter()
         self._cluster, self._seed = cluster, seed
-        self._turns = {name: asyncio.Lock() for name in cluster.servers}
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run(self, count: int, progress: Callable[[], float]) -> None:
         """Spreads the faults evenly over the load, whose progress goes from 0 to 1."""
@@ -88,8 +87,11 @@ class Faults:
                 await cut_next_commit(self._cluster.target_proxy)
         elif kind == "delay target":
             await cut_next_commit(self._cluster.target_proxy, random.uniform(0.1, LEASE_SECONDS * 1.25))
+        elif kind == "promote store":
+            async with self._turns[victim]:
+                await self._promote(random)
         else:
-            name = victim if verb == "crash" else f"{victim}-{random.choice(REPLICAS)}"
+            name = f"{victim}-{random.choice(REPLICAS)}" if victim in SERVICES else victim
             async with self._turns[name]:
                 server = self._cluster.servers[name]
                 await server.process.require_alive()
@@ -101,12 +103,20 @@ class Faults:
                     await server.restart(down_seconds=random.uniform(0, 1))
         self.done[kind] += 1
 
+    async def _promote(self, random: Random) -> None:
+        store = self._cluster.store
+        for node in store.nodes:
+            await node.server.process.require_alive()
+        await store.wait_until_safe()
+        await self._signal(store.primary.server, store.primary.server.process.crash_signal, random)
+        await store.fail_over(read_only_seconds=random.uniform(0.1, 1))
+
     async def _signal(self, server: Server, number: signal.Signals, random: Random) -> None:
         """Catches the process in the middle of a write or at its commit, if it makes one soon."""
         name, at_commit = server.process.name, random.random() < 0.5
-        on_target = name.startswith(("execution", "target"))
+        on_target = name.startswith(("execution", "target", "pooler", *PROVIDERS))
         proxy = self._cluster.target_proxy if on_target else self._cluster.store_proxy
-        is_client = name.startswith(("prepare", "execution", "sweeper"))
+        is_client = name.startswith(("prepare", "execution", "sweeper", *PROVIDERS))
 
         def is_due(step: Step) -> bool:
             return step.commits == at_commit and (step.client == name or not is_client)

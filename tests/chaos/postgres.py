@@ -1,4 +1,4 @@
-"""A private Postgres server, and the driver's own connection to it."""
+"""A private Postgres server, and the driver's own connections to it."""
 
 import asyncio
 import os
@@ -35,32 +35,52 @@ def unprivileged_user() -> pwd.struct_passwd | None:
         return pwd.getpwnam("nobody")
 
 
+def give(path: Path, user: pwd.struct_passwd | None) -> None:
+    if user:
+        os.chown(path, user.pw_uid, user.pw_gid)
+
+
 class Postgres:
-    def __init__(self, name: str, folder: Path) -> None:
-        self._home, self._password = folder / name, secrets.token_hex(16)
-        self._connection: Connection | None = None
-        self._turn = asyncio.Lock()
+    def __init__(self, name: str, folder: Path, password: str | None = None) -> None:
+        self.home, self.password = folder / name, password or secrets.token_hex(16)
+        # Several, so that an edit that waits for a row's lock doesn't hold up the load.
+        self._idle: list[Connection] = []
+        self._turn = asyncio.Semaphore(8)
         port = Port()
-        command: list[str | Path] = [programs() / "postgres", "-D", self._home / "data", "-p", str(port.number)]
+        command: list[str | Path] = [programs() / "postgres", "-D", self.home / "data", "-p", str(port.number)]
         # Only processes crash here, and the kernel keeps what they wrote, so fsync would change nothing.
         command += ["-h", "127.0.0.1", "-k", "", "-N", "200", "-c", "fsync=off"]
+        # A standby finds the log that it needs, and is back soon after its primary has crashed.
+        command += ["-c", "wal_keep_size=128MB", "-c", "wal_retrieve_retry_interval=100ms"]
         # SIGQUIT is Postgres's own way to crash: no checkpoint, and recovery from the log at the next start.
         process = Process(name, command, folder, user=unprivileged_user(), crash_signal=signal.SIGQUIT)
         self.server = Server(process, port, self._answers)
 
     def url(self, address: str, client: str) -> str:
-        return f"postgres://postgres:{self._password}@{address}/postgres?sslmode=disable&application_name={client}"
+        return f"postgres://postgres:{self.password}@{address}/postgres?sslmode=disable&application_name={client}"
 
     async def create(self) -> None:
-        process, password_file = self.server.process, self._home / "password"
-        self._home.mkdir(mode=0o700)
-        password_file.write_text(self._password)
-        if process.user:
-            for path in (self._home, password_file):
-                os.chown(path, process.user.pw_uid, process.user.pw_gid)
-        command: list[str | Path] = [programs() / "initdb", "-D", self._home / "data", "--pwfile", password_file]
-        command += ["--username=postgres", "--auth=password", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        await Process(f"{process.name}-initdb", command, process.folder, user=process.user).run()
+        password_file = self._make_home() / "password"
+        password_file.write_text(self.password)
+        give(password_file, self.server.process.user)
+        options = ["--username=postgres", "--auth=password", "--encoding=UTF8", "--locale=C"]
+        await self._fill("initdb", f"--pwfile={password_file}", *options)
+
+    async def follow(self, primary: "Postgres") -> None:
+        """Starts as its standby."""
+        self._make_home()
+        source = primary.url(primary.server.port.address, self.server.process.name)
+        await self._fill("pg_basebackup", "-d", source, "--write-recovery-conf", "--checkpoint=fast", "--no-manifest")
+
+    def _make_home(self) -> Path:
+        self.home.mkdir(mode=0o700)
+        give(self.home, self.server.process.user)
+        return self.home
+
+    async def _fill(self, program: str, *options: str) -> None:
+        process = self.server.process
+        command: list[str | Path] = [programs() / program, "-D", self.home / "data", "--no-sync", *options]
+        await Process(f"{process.name}-{program}", command, process.folder, user=process.user).run()
         await self.server.start()
 
     async def connect(self) -> Connection:
@@ -80,10 +100,13 @@ class Postgres:
 
         async def ran() -> bool:
             try:
-                if self._connection is None or self._connection.closed:
-                    self._connection = await self.connect()
-                cursor = await self._connection.execute(sql.encode(), arguments or None)
-                rows.extend(await cursor.fetchall() if cursor.description else [])
+                connection = self._idle.pop() if self._idle else await self.connect()
+                try:
+                    cursor = await connection.execute(sql.encode(), arguments or None)
+                    rows.extend(await cursor.fetchall() if cursor.description else [])
+                finally:
+                    if not connection.closed:
+                        self._idle.append(connection)
             except psycopg.OperationalError:
                 return False
             return True
@@ -92,6 +115,7 @@ class Postgres:
             await until(f"{self.server.process.name} answers", ran)
         return rows
 
-    async def disconnect(self) -> None:
-        if self._connection:
-            await self._connection.close()
+    async def stop(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
+        await self.server.stop()

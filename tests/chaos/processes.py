@@ -4,6 +4,7 @@ import asyncio
 import ctypes
 import os
 import pwd
+import shutil
 import signal
 import socket
 import subprocess
@@ -30,6 +31,13 @@ async def holds_in_time(condition: Callable[[], Awaitable[object]]) -> bool:
 async def until(what: str, condition: Callable[[], Awaitable[object]]) -> None:
     if not await holds_in_time(condition):
         raise RuntimeError(f"gave up waiting until {what}")
+
+
+def installed(name: str) -> str:
+    # Debian puts some in /usr/sbin, which is not on every user's PATH.
+    if program := shutil.which(name) or shutil.which(f"/usr/sbin/{name}"):
+        return program
+    raise RuntimeError(f"{name} is not installed")
 
 
 class Port:
@@ -127,6 +135,10 @@ class Server:
 
     async def start(self) -> None:
         await self.process.start(self.is_ready)
+
+    async def stop(self) -> None:
+        await self.process.crash()
+        self.port.release()
 
     async def restart(self, down_seconds: float = 0) -> None:
         await self.process.crash()

@@ -19,6 +19,7 @@ class Event:
     action_id: str
     subject: str
     status: str
+    tenant: str
 
 
 async def read_events(port: int) -> list[Event]:
@@ -46,5 +47,7 @@ async def read_events(port: int) -> list[Event]:
         for start in range(0, len(numbers), PAGE):
             for answer in await ask("MSG.GET", [{"seq": number} for number in numbers[start : start + PAGE]]):
                 subject, body = answer["message"]["subject"], json.loads(base64.b64decode(answer["message"]["data"]))
-                events.append(Event(body["eventId"], body["pendingActionId"], subject, body["status"]))
+                events.append(
+                    Event(body["eventId"], body["pendingActionId"], subject, body["status"], body["tenantId"])
+                )
         return events

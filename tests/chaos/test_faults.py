@@ -1,21 +1,25 @@
-import asyncio
-
 import pytest
+import uvloop
 
+from callers import TENANTS
 from checker import Breach
 from faults import DECK, KINDS
-from run import run
+from load import Load
+from run import PARTS, run
 from sabotage import CLAIM_GUARD, RECEIPT, ROLLBACK, VERSION_CHECK, without_and_with
 
 
 def test_the_promises_hold_under_every_kind_of_fault(folder):
-    report = asyncio.run(run(folder, actions=500, fault_count=len(DECK), seed=1, rate=30))
+    report = uvloop.run(run(folder, actions=400, fault_count=len(DECK), load=Load(seed=1, callers=24, rate=30)))
     print(report)
 
     assert report.violations == []
     assert set(report.faults) == set(KINDS)
     assert {action.status for action in report.evidence.actions.values()} >= {"confirmed", "cancelled", "expired"}
-    assert {action.status for action in report.changes} >= {"confirmed", "failed"}
+    assert [part for part in PARTS if not report.statuses(part)["confirmed"]] == []
+    assert report.statuses("SQL changes")["failed"] > 0
+    assert {write.new["tenant_id"] for write in report.evidence.writes if write.new} == set(TENANTS)
+    assert 0 < report.pooled_writes < len(report.evidence.writes)
     for table in ("items", "parts"):
         operations = {write.operation for write in report.evidence.writes if write.table == table}
         assert operations == {"insert", "update", "delete"}
@@ -33,7 +37,7 @@ def test_the_promises_hold_under_every_kind_of_fault(folder):
     ],
 )
 def test_the_checker_notices_a_defence_that_was_taken_out(folder, sabotage, breaches):
-    intact, sabotaged = asyncio.run(without_and_with(sabotage, folder))
+    intact, sabotaged = uvloop.run(without_and_with(sabotage, folder))
 
     assert intact == []
     assert {violation.breach for violation in sabotaged} == breaches
