@@ -24,8 +24,11 @@ lint: $(VENV) tests/browser/node_modules tests/programs/node_modules
 	mypy --strict --cache-dir target/mypy --exclude test_ tests/chaos crates/e2e/bench
 	npm --prefix tests/browser run lint
 
+# These need what not every machine has, so cargo lists them as ignored.
+OPTIONAL_TESTS = $(if $(wildcard ../shared/data/chinook.sql),chinook::tracks) $(if $(shell command -v grpcurl),chinook::grpcurl)
 test-rust: build test-servers
 	scripts/with-servers cargo test --locked --workspace --no-fail-fast
+	$(if $(strip $(OPTIONAL_TESTS)),cargo test --locked --workspace --test e2e -- --ignored $(OPTIONAL_TESTS))
 	for pooler in stock prepared; do SHOP_POOLER=$$pooler scripts/with-servers cargo test --locked --workspace --test e2e -- tables:: || exit; done
 
 test-python: build test-servers $(VENV) tests/programs/node_modules
@@ -43,15 +46,16 @@ test-postgres: build test-servers $(VENV)
 	scripts/test-postgres $(VERSIONS)
 
 SEED := 1
-chaos: release $(VENV)
-	COUNTERSIGN_BIN=target/release/countersign python tests/chaos/run.py --actions 20000 --faults 200 --seed $(SEED)
+chaos: release test-servers $(VENV)
+	COUNTERSIGN_BIN=target/release/countersign python tests/chaos/run.py --actions 100000 --faults 1000 --seed $(SEED)
 
 # docs/performance.md lists the other parts.
-PARTS := rates records sql expiry
+PARTS := rates waiters records sql expiry
 bench: release $(VENV)
 	target/release/examples/bench $(PARTS)
 
-dist: release
+dist:
+	cargo build --locked --profile dist --bin countersign
 	scripts/dist
 
 check-packages: servers

@@ -6,8 +6,8 @@ COPY . .
 FROM source AS build-gate
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,target=/src/target,sharing=locked \
-    cargo build --locked --release --package countersign --bin countersign \
-    && install -D -t /out target/release/countersign
+    cargo build --locked --profile dist --package countersign --bin countersign \
+    && install -D -t /out target/dist/countersign
 
 FROM source AS build-examples
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \

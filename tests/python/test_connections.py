@@ -242,7 +242,7 @@ def test_require_verifies_with_the_root_certificate_in_the_home_folder(
     (deployment.folder / ".postgresql/root.crt").symlink_to(certificates / f"{authority}.pem")
     use(variable, "{url}?sslmode=require")
     assert libpq_connects(deployment, variable) == connects
-    assert (deployment.attempt("check").returncode == 0) == connects
+    assert (deployment.attempt("check" if variable == TARGET else "migrate").returncode == 0) == connects
 
 
 @pytest.mark.parametrize(

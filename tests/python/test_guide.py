@@ -2,12 +2,15 @@
 
 import json
 import re
+from pathlib import Path
 
 import mcp
 import pytest
 
 from countersign import Client
 from dev_gate import PROGRAMS, ROOT, run_sql
+
+RELEASED_GUIDES = sorted(ROOT.glob("crates/e2e/fixtures/released/*/examples/python.md"))
 
 
 def assert_prints_what_it_says(terminal, page, sign_in):
@@ -17,13 +20,14 @@ def assert_prints_what_it_says(terminal, page, sign_in):
     assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", program)
 
 
-def test_python(terminal):
+@pytest.mark.parametrize("page", ["python.md", *RELEASED_GUIDES], ids=lambda page: Path(page).parent.parent.name or "now")
+def test_python(terminal, page):
     # The test environment is the install; test_wheel.py tries a fresh one.
-    install, start, sign_in = terminal.blocks("python.md", "sh")
+    install, start, sign_in = terminal.blocks(page, "sh")
     assert (ROOT / re.fullmatch(r"pip install '(.+)\[langgraph\]'\n", install)[1] / "pyproject.toml").exists()
-    (terminal.folder / "countersign.toml").write_text("\n".join(terminal.blocks("python.md", "toml")))
+    (terminal.folder / "countersign.toml").write_text("\n".join(terminal.blocks(page, "toml")))
     with terminal.dev(start):
-        assert_prints_what_it_says(terminal, "python.md", sign_in)
+        assert_prints_what_it_says(terminal, page, sign_in)
 
 
 def test_init(terminal, gate):

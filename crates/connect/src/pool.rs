@@ -5,9 +5,8 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use countersign_sharing::{Holder, Place, Places, lock};
 
-use crate::session::lock;
 use crate::{Address, Error, Session};
 
 const SIZE: u32 = 16;
@@ -19,14 +18,14 @@ type Idle = Mutex<Vec<(Session, Instant)>>;
 pub struct Pool {
     pub address: Address,
     patience: Duration,
-    room: Semaphore,
+    room: Places,
     idle: Arc<Idle>,
 }
 
 pub struct Borrowed<'a> {
     session: Session,
     idle: &'a Idle,
-    _permit: SemaphorePermit<'a>,
+    _place: Place,
 }
 
 impl Pool {
@@ -34,20 +33,21 @@ impl Pool {
     pub fn new(address: Address, patience: Duration) -> Self {
         let idle = Arc::default();
         tokio::spawn(close_idle(Arc::downgrade(&idle)));
-        let room = Semaphore::new(address.connection_limit.unwrap_or(SIZE) as usize);
+        let room = Places::new(address.connection_limit.unwrap_or(SIZE) as usize);
         Self { patience: address.pool_timeout.unwrap_or(patience), address, room, idle }
     }
 
-    pub async fn acquire(&self) -> Result<Borrowed<'_>, Error> {
-        let Ok(Ok(permit)) = tokio::time::timeout(self.patience, self.room.acquire()).await else {
-            return Err(Error::Unreachable("all connections to it are busy".into()));
+    /// The session counts against each holder's share of the pool.
+    pub async fn acquire(&self, holders: &[Holder]) -> Result<Borrowed<'_>, Error> {
+        let Ok(place) = tokio::time::timeout(self.patience, self.room.take(holders)).await else {
+            return Err(Error::Unreachable("all the connections that this call may use are busy".into()));
         };
         let open = std::iter::from_fn(|| lock(&self.idle).pop()).find(|(session, _)| !session.is_closed());
         let session = match open {
             Some((session, _)) => session,
             None => self.address.connect().await?,
         };
-        Ok(Borrowed { session, idle: &self.idle, _permit: permit })
+        Ok(Borrowed { session, idle: &self.idle, _place: place })
     }
 }
 

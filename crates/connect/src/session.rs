@@ -1,9 +1,10 @@
 //! One connection to a user's database. It leaves nothing behind on a pooler's connection.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use futures::{Stream, TryStreamExt};
+use countersign_sharing::lock;
+use futures::{Stream, StreamExt, TryStreamExt};
 use rand::seq::SliceRandom;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::types::{FromSqlOwned, Type};
@@ -133,21 +134,31 @@ impl Session {
         Ok(self.client.batch_execute(sql).await?)
     }
 
-    /// Sends what `then` sends without waiting for the answer to `sql`. Only inside a transaction, where a failure of
-    /// the first statement stops the rest.
+    /// Sends what `then` sends without waiting for the answer to `sql`. Only in a transaction, or with `sql` beginning
+    /// one, where a failure of the first statement stops the rest.
     pub async fn run_then<T>(&self, sql: &str, then: impl Future<Output = T>) -> Result<T, Error> {
+        if sql.is_empty() {
+            return Ok(then.await);
+        }
         let (ran, value) = tokio::join!(biased; self.run(sql), then);
         ran.map(|()| value)
     }
 
     /// For a statement that will come again.
     pub async fn rows(&self, sql: &str, params: &Params) -> Result<Vec<Row>, Error> {
-        match self.prepare(sql, params).await? {
-            Some(statement) => {
-                Ok(self.client.query_raw(&statement, &params.0).await?.map_ok(Row).try_collect().await?)
-            }
-            None => self.stream(sql, params).await?.try_collect().await,
-        }
+        self.each_row(sql, params).await?.try_collect().await
+    }
+
+    /// As [`Session::rows`], for a caller that may stop early.
+    pub async fn each_row(
+        &self,
+        sql: &str,
+        params: &Params,
+    ) -> Result<impl Stream<Item = Result<Row, Error>> + use<>, Error> {
+        Ok(match self.prepare(sql, params).await? {
+            Some(statement) => self.client.query_raw(&statement, &params.0).await?.map_ok(Row).err_into().left_stream(),
+            None => self.stream(sql, params).await?.right_stream(),
+        })
     }
 
     /// Says how many rows the statement wrote.
@@ -197,8 +208,4 @@ impl Session {
     pub(crate) fn is_closed(&self) -> bool {
         self.client.is_closed()
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

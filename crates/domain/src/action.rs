@@ -12,6 +12,8 @@ use time::OffsetDateTime;
 use uuid::Uuid;
 
 use crate::caller::Requester;
+use crate::ids::{ActionId, BatchId, ProposalId};
+use crate::phase::Phase;
 
 /// The edges of an action's life. Postgres enforces the same ones.
 pub fn may_become(from: Status, to: Status) -> bool {
@@ -22,7 +24,7 @@ pub fn may_become(from: Status, to: Status) -> bool {
 /// What is fixed when an action is staged, and never changes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Staged {
-    pub id: Uuid,
+    pub id: ActionId,
     #[serde(flatten)]
     pub requester: Requester,
     pub tool_name: String,
@@ -47,7 +49,7 @@ pub struct Staged {
     pub idempotency_key: String,
     /// Counts the actions under this key. It is unique with the key, so of two racing prepares one loses.
     pub generation: i32,
-    pub batch_id: Option<Uuid>,
+    pub batch_id: Option<BatchId>,
     pub batch_position: i32,
     pub batch_title: Option<String>,
     pub approved_by_name: bool,
@@ -56,7 +58,7 @@ pub struct Staged {
     /// Those who shaped the input, and so count as the requester when self-approval is barred.
     pub revised_by_user_ids: Vec<String>,
     pub origin: Option<Origin>,
-    pub repeat_of: Option<Uuid>,
+    pub repeat_of: Option<ActionId>,
     pub repeat: Option<Repeat>,
 }
 
@@ -108,7 +110,8 @@ impl Expected<'_> {
 pub struct StoredAction {
     #[serde(flatten)]
     pub staged: Staged,
-    pub status: Status,
+    #[serde(flatten)]
+    pub phase: Phase,
     pub approvals: Vec<Approval>,
     pub failed_records: Vec<FailedRecord>,
     pub execution_result: Option<ExecutionResult>,
@@ -119,11 +122,6 @@ pub struct StoredAction {
     pub resolved_by_user_id: Option<String>,
     /// Whether the provider kept receipts when the action was approved.
     pub keeps_receipts: bool,
-    /// How many times the provider was called.
-    pub attempts: i32,
-    /// A runtime may claim the action, or has.
-    pub offered: bool,
-    pub claim_id: Option<String>,
     /// The trace of the request that staged it, and then of the one that decided it.
     pub traceparent: Option<String>,
     #[serde(with = "time::serde::rfc3339")]
@@ -144,7 +142,7 @@ impl StoredAction {
     ) -> Self {
         Self {
             staged,
-            status: Status::Pending,
+            phase: Phase::Pending,
             approvals: Vec::new(),
             failed_records: Vec::new(),
             execution_result: None,
@@ -153,9 +151,6 @@ impl StoredAction {
             cancel_reason: None,
             resolved_by_user_id: None,
             keeps_receipts: false,
-            attempts: 0,
-            offered: false,
-            claim_id: None,
             traceparent,
             created_at,
             expires_at,
@@ -163,17 +158,17 @@ impl StoredAction {
         }
     }
 
-    pub fn id(&self) -> Uuid {
+    pub fn id(&self) -> ActionId {
         self.staged.id
+    }
+
+    pub fn status(&self) -> Status {
+        self.phase.status()
     }
 
     /// Every record was declined by some approver, or went stale.
     pub fn has_nothing_left(&self) -> bool {
         !self.failed_records.is_empty() && self.failed_records.len() == self.staged.records.len()
-    }
-
-    pub fn is_claimable(&self) -> bool {
-        self.status == Status::Executing && self.offered && self.claim_id.is_none()
     }
 
     /// Its records as it left them, or as they were shown if it hasn't written them.
@@ -206,10 +201,10 @@ impl StoredAction {
     }
 
     /// The earlier action that a repeat of this one should mention, and how that ended.
-    pub fn warning_for_repeat(&self) -> Option<(Uuid, Repeat)> {
+    pub fn warning_for_repeat(&self) -> Option<(ActionId, Repeat)> {
         let inherited = self.staged.repeat_of.zip(self.staged.repeat.clone());
-        let own = Repeat { status: self.status, error_code: self.failure().map(|error| error.code.clone()) };
-        match self.status {
+        let own = Repeat { status: self.status(), error_code: self.failure().map(|error| error.code.clone()) };
+        match self.status() {
             Status::Pending | Status::Executing => inherited,
             // This one never ran, so it settles nothing about one that may have.
             Status::Cancelled | Status::Expired
@@ -224,26 +219,13 @@ impl StoredAction {
     pub fn invalid_status(&self) -> Error {
         match self.superseded_by {
             Some(successor) => Code::InvalidStatus.error(format_args!("the action was superseded by {successor}")),
-            None => Code::InvalidStatus.error(format_args!("the action is {}", self.status)),
+            None => Code::InvalidStatus.error(format_args!("the action is {}", self.status())),
         }
     }
 }
 
 pub fn is_in_doubt(repeat: &Repeat) -> bool {
     repeat.error_code.as_ref().is_some_and(|code| code.parse() == Ok(Code::OutcomeUnknown))
-}
-
-/// The id of what a person decides at once.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ProposalId {
-    Action(Uuid),
-    Batch(Uuid),
-}
-
-impl ProposalId {
-    pub fn of(action_id: Uuid, batch_id: Option<Uuid>) -> Self {
-        batch_id.map_or(Self::Action(action_id), Self::Batch)
-    }
 }
 
 /// What a person decides at once: one action, or all the calls of a batch in order.
@@ -289,20 +271,20 @@ impl Proposal {
         &self.first().staged.requester
     }
 
-    pub fn ids(&self) -> Vec<Uuid> {
+    pub fn ids(&self) -> Vec<ActionId> {
         self.actions.iter().map(StoredAction::id).collect()
     }
 
     pub fn any(&self, status: Status) -> bool {
-        self.actions.iter().any(|action| action.status == status)
+        self.actions.iter().any(|action| action.status() == status)
     }
 
     pub fn is_pending(&self) -> bool {
-        self.actions.iter().all(|action| action.status == Status::Pending)
+        self.actions.iter().all(|action| action.status() == Status::Pending)
     }
 
     pub fn has_ended(&self) -> bool {
-        self.actions.iter().all(|action| action.status.has_ended())
+        self.actions.iter().all(|action| action.status().has_ended())
     }
 
     pub fn was_approved(&self) -> bool {
@@ -336,9 +318,4 @@ pub fn expired() -> Error {
 
 pub fn past_deadline() -> Error {
     Code::DeadlineExceeded.error("the write could not be made before the action's deadline")
-}
-
-/// Reads an id that a caller sent. One that is no UUID names no action.
-pub fn parse_id(text: &str) -> Result<Uuid> {
-    text.parse().map_err(|_| not_found())
 }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use countersign_types::{Approval, ApprovalRule, Code, Result};
+use serde::Serialize;
 
 use crate::action::{Proposal, Staged, StoredAction, not_found};
 use crate::caller::{AUDIT, Caller, Person};
@@ -18,6 +19,14 @@ pub fn strictest<'a>(rules: impl IntoIterator<Item = &'a ApprovalRule>) -> Optio
         merged.allow_self_approval &= rule.allow_self_approval;
         merged
     })
+}
+
+/// The actions of one agent with one tool, or those among them that write to a table.
+#[derive(Debug, Serialize)]
+pub struct RuledCall<'a> {
+    pub agent_id: &'a str,
+    pub tool_name: &'a str,
+    pub table: Option<&'a str>,
 }
 
 /// A proposal's approvers, under the stricter of the staged and the current rule.
@@ -99,5 +108,50 @@ impl<'a> Approvers<'a> {
     pub fn are_enough(&self, approvals: &[Approval]) -> bool {
         let people: HashSet<_> = approvals.iter().filter(|one| self.accepts(one)).map(|one| &one.user_id).collect();
         people.len() >= self.rule.as_ref().map_or(1, |rule| rule.count as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::samples::{action, config, person, rule};
+
+    #[test]
+    fn a_rule_bars_the_requester_a_reviser_and_an_auditor_and_hides_the_action_from_the_rest() {
+        let (mut action, config) =
+            (action(&["1"]), config("approval = { feature = 'approve', allow_self_approval = false }"));
+        action.staged.revised_by_user_ids = vec!["reviser".into()];
+        let outsider = Person { tenant_id: "globex".into(), ..person("approver", &["approve"]) };
+        for (person, refusal) in [
+            (person("approver", &["approve"]), None),
+            (person("requester", &["approve"]), Some(Code::Forbidden)),
+            (person("reviser", &["approve"]), Some(Code::Forbidden)),
+            (person("auditor", &[AUDIT]), Some(Code::Forbidden)),
+            (person("stranger", &[]), Some(Code::PendingActionNotFound)),
+            (outsider, Some(Code::PendingActionNotFound)),
+        ] {
+            let answer = Approvers::of_action(&action, &config).check_may_approve(&person);
+            assert_eq!(answer.err().map(|error| error.code), refusal, "{}", person.user_id);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn approvals_that_meet_the_strictest_rule_meet_each_of_the_rules(
+            rules in prop::collection::vec(("[ab]", 1..3_u32, any::<bool>()), 1..3),
+            votes in prop::collection::vec(("requester|x|y", prop::collection::vec("[ab]", 0..4)), 0..5),
+        ) {
+            let rules: Vec<_> = rules.iter().map(|(feature, count, allows_self)| rule(feature, *count, *allows_self)).collect();
+            let action = action(&["1"]);
+            let approval = |(user_id, features)| Approval { user_id, features, at: action.created_at, call_declined: false, declined_record_ids: Vec::new() };
+            let approvals: Vec<_> = votes.into_iter().map(approval).collect();
+            let is_met = |rule| Approvers { staged: &action.staged, rule }.are_enough(&approvals);
+            prop_assert!(!is_met(strictest(&rules)) || rules.iter().all(|rule| is_met(Some(rule.clone()))));
+        }
     }
 }

@@ -64,3 +64,51 @@ pub fn fill(input: &mut Value, values: &serde_json::Map<String, Value>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn binding(pointer: &str, from_call_id: &str, result_pointer: &str) -> Binding {
+        Binding { pointer: pointer.into(), from_call_id: from_call_id.into(), result_pointer: result_pointer.into() }
+    }
+
+    #[test]
+    fn a_binding_needs_an_earlier_call_a_result_and_a_place_of_its_own() {
+        for (bindings, cause) in [
+            (vec![binding("/a", "later", "/recordId")], "not an earlier call"),
+            (vec![binding("/a", "first", "/error")], "needs a resultPointer"),
+            (vec![binding("/a/b", "first", "/recordId"), binding("/a", "first", "/recordId")], "overlaps"),
+            (vec![binding("/b/c", "first", "/recordId")], "no place"),
+        ] {
+            assert!(
+                reserve(&mut json!({"a": {}}), &bindings, &["first"]).unwrap_err().message.contains(cause),
+                "{cause}"
+            );
+        }
+        let missing = resolve(&[binding("/a", "first", "/output/id")], |_| None);
+        assert_eq!(missing.unwrap_err().code, Code::BindingFailed);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_bound_value_lands_where_null_was_shown_and_nowhere_else(key in "[a~/01]{0,3}", value: i64) {
+            let bindings = [binding(&countersign_types::json::pointer_to("/values", &key), "first", "/output/id")];
+            let mut input = json!({"values": {"other": 1, "a": "sent"}});
+            let mut expected = input.clone();
+            reserve(&mut input, &bindings, &["first"]).unwrap();
+            expected["values"][&key] = Value::Null;
+            prop_assert_eq!(&input, &expected);
+
+            let result = ExecutionResult { output: json!({"id": value}), ..ExecutionResult::default() };
+            fill(&mut input, &resolve(&bindings, |_| Some(&result)).unwrap());
+            expected["values"][&key] = value.into();
+            prop_assert_eq!(input, expected);
+        }
+    }
+}

@@ -72,3 +72,42 @@ pub fn beginning_of(value: &Value, max_bytes: usize) -> Value {
     text.truncate(text.floor_char_boundary(max_bytes / 2));
     Value::String(text)
 }
+
+#[cfg(test)]
+mod tests {
+    use countersign_types::Code;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_receipt_ends_in_a_form_that_can_be_stored_and_says_what_was_written(
+            has_error: bool,
+            written in prop::collection::vec("[a\0]{1,2}", 0..3),
+            failed in prop::collection::vec("[b\0]{1,2}", 0..2),
+            output in "[é\"]{0,40}",
+        ) {
+            let receipt = Receipt {
+                error: has_error.then(|| Code::ProviderError.failure("no\0")),
+                written: written.iter().map(|id| RecordVersion { record_id: id.clone(), version: Some(id.clone()) }).collect(),
+                failed_records: failed.iter().map(FailedRecord::stale).collect(),
+                output: json!(output),
+                events: ["shop.item.updated", "ai.action.confirmed"].map(|subject| DomainEvent { subject: subject.into(), payload: Default::default() }).into(),
+            };
+            let ending = Ending::new(receipt, &[], 40);
+            let is_written = !has_error && (!written.is_empty() || failed.is_empty());
+            prop_assert_eq!(ending.status() == Status::Confirmed, is_written);
+            prop_assert_eq!(ending.result.record_ids.len(), if is_written { written.len() } else { 0 });
+            prop_assert_eq!(ending.events.len(), usize::from(is_written));
+            prop_assert_eq!(ending.lets_later_calls_run(), is_written && failed.is_empty());
+            prop_assert!(json_size(&ending.result.output) <= 42);
+            let stored = json!([ending.result, ending.written, ending.failed_records]).to_string();
+            prop_assert!(!stored.replace(r"\\u0000", "").contains(r"\u0000"));
+        }
+    }
+}

@@ -2,6 +2,8 @@
 
 use countersign_types::json::parse_exact;
 use countersign_types::{Code, JsonText, Preview, Result};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::config::Limits;
@@ -22,7 +24,16 @@ pub fn input(JsonText(text): &JsonText, limits: &Limits) -> Result<Value> {
 pub fn runtime_preview(JsonText(text): &JsonText, limits: &Limits) -> Result<Preview> {
     check_size("the preview", text.len(), limits.preview_bytes, "preview_bytes")?;
     let value = parse_exact(text, limits.input_depth).map_err(|error| error.context("preview"))?;
-    serde_json::from_value(value).map_err(|error| Code::InvalidRequest.error(format_args!("preview: {error}")))
+    strictly(value).map_err(|error| Code::InvalidRequest.error(format_args!("preview: {error}")))
+}
+
+/// Refuses a field that `T` lacks, at any depth: a misspelt `recordVersion` must not turn the stale check off.
+///
+/// The types can't do that themselves, since clients read answers into them, and answers may gain fields.
+pub fn strictly<'de, D: Deserializer<'de>, T: Deserialize<'de>>(source: D) -> Result<T, D::Error> {
+    let mut unknown = None;
+    let value = serde_ignored::deserialize(source, |path| _ = unknown.get_or_insert_with(|| path.to_string()))?;
+    unknown.map_or(Ok(value), |path| Err(D::Error::custom(format_args!("unknown field `{}`", path.replace("?.", "")))))
 }
 
 pub fn check_size(what: &str, bytes: usize, limit: usize, setting: &str) -> Result<()> {

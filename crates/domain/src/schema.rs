@@ -30,8 +30,12 @@ impl InputSchema {
     /// Fills in the defaults, and validates. Models send null for what they mean to leave out, so where null can't
     /// be the value, and isn't part of a patch, it counts as that.
     pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
-        for pointer in self.errors(input, bound_pointers).flat_map(|error| misplaced_nulls(&error)).collect::<Vec<_>>()
-        {
+        let mut misplaced = Vec::new();
+        // Listing every error is slow for an input that is wrong throughout.
+        if has_null_field(input) {
+            misplaced.extend(self.errors(input, bound_pointers).flat_map(|error| misplaced_nulls(&error)));
+        }
+        for pointer in misplaced {
             if let Some((parent, key)) = pointer.rsplit_once('/')
                 && !parent.split('/').any(|name| name == "patch")
                 && let Some(Value::Object(object)) = input.pointer_mut(parent)
@@ -82,7 +86,11 @@ impl InputSchema {
 
     /// Names the first field that doesn't fit.
     pub fn validate(&self, input: &Value, bound_pointers: &[String]) -> Result<()> {
-        let Some(error) = self.errors(input, bound_pointers).next() else { return Ok(()) };
+        let first = match bound_pointers {
+            [] => self.validator.validate(input).err(),
+            _ => self.errors(input, bound_pointers).next(),
+        };
+        let Some(error) = first else { return Ok(()) };
         let owner = error.schema_path().as_str().rsplit_once('/').and_then(|(owner, _)| self.source.pointer(owner));
         let example = owner.and_then(|schema| schema["examples"].get(0));
         let path = error.instance_path().as_str();
@@ -98,6 +106,14 @@ impl InputSchema {
             // The value is masked because it may be long, and the caller has it anyway.
             _ => Code::InvalidInput.error(error.masked_with("the value")).at(path),
         })
+    }
+}
+
+fn has_null_field(value: &Value) -> bool {
+    match value {
+        Value::Object(object) => object.values().any(|field| field.is_null() || has_null_field(field)),
+        Value::Array(items) => items.iter().any(has_null_field),
+        _ => false,
     }
 }
 

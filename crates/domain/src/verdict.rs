@@ -3,12 +3,11 @@
 use std::collections::HashSet;
 
 use countersign_types::{Approval, Code, FailedRecord, Result, Status, WriteGate};
-use serde::Serialize;
-use uuid::Uuid;
 
 use crate::action::{Proposal, StoredAction, may_become};
 use crate::approval::Approvers;
 use crate::caller::Person;
+use crate::ids::ActionId;
 
 /// What the person says yes to.
 #[derive(Debug, Clone)]
@@ -18,15 +17,14 @@ pub enum Selection {
     Calls(Vec<String>),
 }
 
-/// One action's next state. Field names are column names.
-#[derive(Debug, Serialize)]
+/// One action's next state.
+#[derive(Debug)]
 pub struct CallVerdict {
-    id: Uuid,
-    status: Status,
-    approvals: Vec<Approval>,
-    failed_records: Vec<FailedRecord>,
-    keeps_receipts: bool,
-    #[serde(skip)]
+    pub id: ActionId,
+    pub status: Status,
+    pub approvals: Vec<Approval>,
+    pub failed_records: Vec<FailedRecord>,
+    pub keeps_receipts: bool,
     is_declined: bool,
 }
 
@@ -47,7 +45,7 @@ impl<'a> Verdict<'a> {
         selection: &Selection,
     ) -> Result<Self> {
         approvers.check_may_approve(person)?;
-        if let Some(action) = proposal.actions().iter().find(|action| !may_become(action.status, Status::Executing)) {
+        if let Some(action) = proposal.actions().iter().find(|action| !may_become(action.status(), Status::Executing)) {
             return Err(action.invalid_status());
         }
         selection.check(proposal)?;
@@ -85,7 +83,7 @@ impl<'a> Verdict<'a> {
         self.proposal.actions().iter().zip(&mut self.calls).filter(|(_, call)| !call.is_declined).collect()
     }
 
-    pub fn first_to_run(&self) -> Option<Uuid> {
+    pub fn first_to_run(&self) -> Option<ActionId> {
         self.calls.iter().find(|call| call.status == Status::Executing).map(|call| call.id)
     }
 
@@ -210,3 +208,6 @@ impl Selection {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,6 +10,7 @@ use url::Url;
 use crate::action::{Proposal, StoredAction};
 use crate::config::{Tool, ToolKind};
 use crate::message;
+use crate::phase::Phase;
 
 const PREVIEW_CARD: &str = "mutation-preview-card";
 
@@ -62,11 +63,11 @@ impl Views {
     }
 
     pub fn action(&self, stored: StoredAction) -> Action {
-        let claimable = stored.is_claimable();
+        let (status, claimable) = (stored.status(), stored.phase == Phase::Offered);
         let StoredAction { staged, .. } = stored;
         let only = staged.only_record();
         Action {
-            id: staged.id,
+            id: staged.id.0,
             approval_url: match staged.batch_id {
                 Some(batch) => format!("{}/batches/{batch}", self.public_url),
                 None => format!("{}/actions/{}", self.public_url, staged.id),
@@ -94,15 +95,15 @@ impl Views {
             runs_in_runtime: staged.runs_in_runtime,
             skips_records: staged.skips_records,
             undoable: staged.undoable,
-            batch_id: staged.batch_id,
+            batch_id: staged.batch_id.map(|batch| batch.0),
             approved_by_name: staged.approved_by_name,
             bindings: staged.bindings,
             approval_rule: staged.approval_rule,
             origin: staged.origin,
-            repeat_of: staged.repeat_of,
+            repeat_of: staged.repeat_of.map(|earlier| earlier.0),
             repeat: staged.repeat,
             claimable,
-            status: stored.status,
+            status,
             approvals: stored.approvals,
             superseded_by: stored.superseded_by,
             cancel_reason: stored.cancel_reason,
@@ -117,7 +118,7 @@ impl Views {
 
     pub fn batch(&self, proposal: Proposal) -> Batch {
         let first = &proposal.first().staged;
-        let (id, title, write_gate) = (first.batch_id.unwrap_or(first.id), first.batch_title.clone(), first.write_gate);
+        let (id, title, write_gate) = (proposal.id().uuid(), first.batch_title.clone(), first.write_gate);
         let actions: Vec<_> = proposal.into_actions().into_iter().map(|action| self.action(action)).collect();
         Batch { id, title, write_gate, approval_url: actions[0].approval_url.clone(), actions }
     }

@@ -8,6 +8,7 @@ mod cpu;
 mod load;
 mod sql;
 mod statements;
+mod waiters;
 
 use std::time::Duration;
 
@@ -32,7 +33,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let parts: Vec<_> = std::env::args().skip(1).collect();
-    let known = ["rates", "load", "stored", "memory", "records", "sql", "statements", "expiry"];
+    let known = ["rates", "waiters", "load", "stored", "memory", "records", "sql", "statements", "expiry"];
     assert!(parts.iter().all(|part| known.contains(&&**part)), "the parts are {known:?}");
     let wants = |part: &str| parts.iter().any(|wanted| wanted == part);
 
@@ -41,8 +42,11 @@ async fn main() {
     load.run(16, WARM_UP).await;
 
     let summary = if wants("rates") { Some(compare_rates(&gate, &load).await) } else { None };
+    if wants("waiters") {
+        waiters::compare(&gate, &load).await;
+    }
     if wants("load") {
-        for clients in [16, 1] {
+        for clients in [128, 16, 1] {
             let run = load.run(clients, ROUND).await;
             println!("{clients} at once: {:.0}/s\n{run}", run.rate);
         }
@@ -79,24 +83,38 @@ async fn start() -> Cluster {
     setup.table_tool(TOOL, "table = 'items'\ncolumns = ['price']\ntenant = 'acme'").start().await
 }
 
-/// Gives the rates at 16 clients.
+/// Gives the rates at 16 clients, and at 128.
 async fn compare_rates(gate: &Cluster, load: &Load<'_>) -> Value {
     let baselines = baselines::Baselines::new(gate).await;
-    let mut summary = json!(null);
-    for clients in [1, 16] {
-        // The gate and the floor take turns, so that a machine that drifts affects both.
+    // The gate and the floor take turns, so that a machine that drifts affects both.
+    let in_turns = async |clients, floor_clients| {
         let (mut runs, mut floors) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             runs.push(load.run(clients, ROUND).await);
-            floors.push(baselines.floor(clients, ROUND).await);
+            floors.push(baselines.floor(floor_clients, ROUND).await);
         }
         runs.sort_by(|a, b| a.rate.total_cmp(&b.rate));
-        let (run, floor, langgraph) = (&runs[ROUNDS / 2], median(floors), baselines.langgraph(clients, ROUND).await);
+        (runs.swap_remove(ROUNDS / 2), median(floors))
+    };
+    let (mut summary, mut best_floor) = (json!(null), 0_f64);
+    for clients in [1, 16] {
+        let ((run, floor), langgraph) = (in_turns(clients, clients).await, baselines.langgraph(clients, ROUND).await);
         println!("{clients} at once: gate {:.0}/s, floor {floor:.0}/s, LangGraph {langgraph:.0}/s", run.rate);
         println!("  {:.2} of the floor, {:.1} times LangGraph\n{run}", run.rate / floor, run.rate / langgraph);
         summary = json!({"clients": clients, "gate": run.rate.round(), "floor": floor.round(), "langgraph": langgraph.round()});
+        best_floor = best_floor.max(floor);
     }
     println!("Peak memory, MiB: {}", memory(gate, "VmHWM"));
+
+    // The floor takes a connection for each client, and Postgres has too few for 128 beside the gate's.
+    let (run, floor) = in_turns(128, 32).await;
+    let best_floor = best_floor.max(floor);
+    println!(
+        "128 at once: gate {:.0}/s, {:.2} of the floor's best, {best_floor:.0}/s\n{run}",
+        run.rate,
+        run.rate / best_floor
+    );
+    (summary["gate128"], summary["bestFloor"]) = (run.rate.round().into(), best_floor.round().into());
     summary
 }
 

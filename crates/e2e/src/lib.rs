@@ -7,7 +7,6 @@ mod pooler;
 mod setup;
 
 use std::fmt::Debug;
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -27,11 +26,6 @@ pub fn built(program: &str) -> PathBuf {
 /// A file of the repository.
 pub fn source(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
-
-/// Says that a check did not run. It bypasses the test harness's capture, which would hide it.
-pub fn skipped(what: &str) {
-    std::io::stderr().write_all(format!("skipped {what}\n").as_bytes()).unwrap();
 }
 
 /// Polls until the condition holds. The limit only turns a hang into a failure.

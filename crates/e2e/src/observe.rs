@@ -87,8 +87,12 @@ impl Cluster {
 
     /// Waits until a statement that contains `sql` waits for a lock.
     pub async fn blocked(&self, sql: &str) {
+        self.blocked_at_least(1, sql).await;
+    }
+
+    pub async fn blocked_at_least(&self, count: usize, sql: &str) {
         let waiting = format!(
-            "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%{sql}%'"
+            "SELECT count(*) >= {count} FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%{sql}%'"
         );
         eventually("the gate runs into the lock", || async { self.stored(&waiting).await == "true" }).await;
     }
@@ -98,9 +102,13 @@ impl Cluster {
         self.published(ACTION_STREAM).await
     }
 
-    pub async fn published(&self, stream: &str) -> Vec<Published> {
+    pub async fn relayed(&self) {
         let waiting = "SELECT count(*) FROM ai_action_outbox WHERE published_at IS NULL";
         eventually("the outbox is empty", || async { self.stored(waiting).await == "0" }).await;
+    }
+
+    pub async fn published(&self, stream: &str) -> Vec<Published> {
+        self.relayed().await;
         let jetstream = async_nats::jetstream::new(async_nats::connect(&self.nats.url).await.unwrap());
         eventually("the stream exists", || async { jetstream.get_stream(stream).await.is_ok() }).await;
         let stream = jetstream.get_stream(stream).await.unwrap();

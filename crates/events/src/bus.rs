@@ -1,24 +1,25 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_nats::connection::State;
 use async_nats::{Client, ConnectOptions, ServerAddr};
-use countersign_domain::action::{ProposalId, Staged};
+use countersign_domain::action::Staged;
+use countersign_domain::ids::{ActionId, BatchId, ProposalId};
 use futures::{FutureExt, StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Notify, broadcast};
-use uuid::Uuid;
+use tokio::sync::Notify;
+
+use crate::{Topic, Waiters};
 
 const STAGED: &str = "countersign.action.staged";
 const CHANGED: &str = "countersign.action.changed";
 
-/// A hint that an action is worth reading again. It may be lost, so a waiter also polls.
+/// A hint that an action is worth reading again. It may be lost, so the store is polled too.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Notice {
-    pub pending_action_id: Uuid,
-    pub batch_id: Option<Uuid>,
-    pub tenant_id: String,
+struct Notice {
+    pending_action_id: ActionId,
+    batch_id: Option<BatchId>,
+    tenant_id: String,
 }
 
 impl Notice {
@@ -26,11 +27,10 @@ impl Notice {
         Self { pending_action_id: action.id, batch_id: action.batch_id, tenant_id: action.requester.tenant_id.clone() }
     }
 
-    pub fn concerns(&self, id: ProposalId) -> bool {
-        match id {
-            ProposalId::Action(id) => self.pending_action_id == id,
-            ProposalId::Batch(id) => self.batch_id == Some(id),
-        }
+    fn wake(self, waiters: &Waiters) {
+        let id = self.pending_action_id;
+        let topics = [Topic::End(ProposalId::Action(id)), Topic::Offer(id), Topic::Tenant(self.tenant_id)];
+        waiters.wake(topics.into_iter().chain(self.batch_id.map(|id| Topic::End(ProposalId::Batch(id)))));
     }
 }
 
@@ -39,7 +39,7 @@ impl Notice {
 pub struct Bus {
     pub(crate) client: Option<Client>,
     pub(crate) outbox_grew: Arc<Notify>,
-    notices: broadcast::Sender<Notice>,
+    pub waiters: Waiters,
 }
 
 /// async-nats leaves a URL's user and password unused.
@@ -58,7 +58,7 @@ impl Bus {
             Some(server) => Some(connect_options(&server).retry_on_initial_connect().connect(server).await?),
             None => None,
         };
-        Ok(Self { client, outbox_grew: Arc::default(), notices: broadcast::Sender::new(1024) })
+        Ok(Self { client, outbox_grew: Arc::default(), waiters: Waiters::default() })
     }
 
     pub(crate) fn connected(&self) -> Option<&Client> {
@@ -72,13 +72,13 @@ impl Bus {
     /// For a step that has no event of its own.
     pub fn changed(&self, action: &Staged) {
         self.announce(CHANGED, action);
-        _ = self.notices.send(Notice::of(action));
+        Notice::of(action).wake(&self.waiters);
     }
 
     /// Other replicas learn of it by its event, which this hurries along.
     pub fn ended(&self, action: &Staged) {
         self.wake_relay();
-        _ = self.notices.send(Notice::of(action));
+        Notice::of(action).wake(&self.waiters);
     }
 
     pub fn wake_relay(&self) {
@@ -98,28 +98,10 @@ impl Bus {
         let mut messages =
             stream::select(client.subscribe("countersign.action.*").await?, client.subscribe("ai.action.*").await?);
         while let Some(message) = messages.next().await {
-            if let Ok(notice) = serde_json::from_slice(&message.payload) {
-                _ = self.notices.send(notice);
+            if let Ok(notice) = serde_json::from_slice::<Notice>(&message.payload) {
+                notice.wake(&self.waiters);
             }
         }
         Ok(())
-    }
-
-    /// Subscribe before reading the store, so that no change falls between the two.
-    pub fn subscribe(&self) -> Notices {
-        Notices(self.notices.subscribe())
-    }
-}
-
-pub struct Notices(broadcast::Receiver<Notice>);
-
-impl Notices {
-    /// Returns on a notice that matters, or when it is time to poll.
-    pub async fn next(&mut self, matters: impl Fn(&Notice) -> bool) {
-        const POLL: Duration = Duration::from_secs(1);
-        let wanted = async { while self.0.recv().await.is_ok_and(|notice| !matters(&notice)) {} };
-        _ = tokio::time::timeout(POLL, wanted).await;
-        // The read that follows covers whatever else is queued.
-        self.0 = self.0.resubscribe();
     }
 }

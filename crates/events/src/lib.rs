@@ -5,7 +5,9 @@ mod message;
 mod outcomes;
 mod publisher;
 mod relay;
+mod waiters;
 
-pub use bus::{Bus, Notice, Notices, connect_options};
+pub use bus::{Bus, connect_options};
 pub use publisher::Publisher;
 pub use relay::{Replayed, relay, replay};
+pub use waiters::{Topic, Waiters, Watch};

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use async_nats::Error;
-use countersign_store::{ReplayFilter, Store};
+use countersign_store::{OutboxEvent, ReplayFilter, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Bus, Publisher, outcomes};
@@ -39,7 +39,14 @@ pub async fn relay(store: &Store, bus: &Bus, stop: &CancellationToken) {
 
 async fn pass(store: &Store, publisher: &mut Publisher) -> Result<usize, Error> {
     publisher.ensure_action_stream().await?;
-    let events = store.take_due_events(BATCH, RETRY_AFTER).await?;
+    let mut published = 0;
+    for portion in store.take_due_events(BATCH, RETRY_AFTER).await? {
+        published += carry(store, publisher, store.events(&portion).await?).await?;
+    }
+    Ok(published)
+}
+
+async fn carry(store: &Store, publisher: &mut Publisher, events: Vec<OutboxEvent>) -> Result<usize, Error> {
     let endings: HashMap<_, _> = events.iter().filter_map(|event| Some((event.row_id, outcomes::of(event)?))).collect();
     let acked = publisher.publish(events).await;
     acked.iter().filter(|ack| !ack.duplicate).filter_map(|ack| endings.get(&ack.row_id)).for_each(outcomes::count);
@@ -62,14 +69,17 @@ pub async fn replay(store: &Store, publisher: &mut Publisher, filter: &ReplayFil
     publisher.ensure_action_stream().await?;
     let (mut replayed, mut after) = (Replayed::default(), 0);
     loop {
-        let events = store.events_to_replay(filter, after, BATCH).await?;
-        let Some(last) = events.last() else { return Ok(replayed) };
-        after = last.row_id;
-        let count = events.len();
-        let acked = publisher.publish(events).await;
-        let duplicates = acked.iter().filter(|ack| ack.duplicate).count();
-        replayed.published += acked.len() - duplicates;
-        replayed.duplicates += duplicates;
-        replayed.failed += count - acked.len();
+        let portions = store.events_to_replay(filter, after, BATCH).await?;
+        let Some(last) = portions.last().and_then(|portion| portion.0.last()) else { return Ok(replayed) };
+        after = *last;
+        for portion in &portions {
+            let events = store.events(portion).await?;
+            let count = events.len();
+            let acked = publisher.publish(events).await;
+            let duplicates = acked.iter().filter(|ack| ack.duplicate).count();
+            replayed.published += acked.len() - duplicates;
+            replayed.duplicates += duplicates;
+            replayed.failed += count - acked.len();
+        }
     }
 }

@@ -13,16 +13,12 @@ impl Providers {
     /// Checks every tool against its provider.
     pub async fn check(&self) -> Findings {
         let mut findings = Findings::default();
-        for provider in self.config.providers.keys() {
-            for tool in self.config.tools.values().filter(|tool| tool.provider == *provider) {
-                let checked = match self.databases.get(provider) {
-                    Some(database) => database.check(tool, &mut findings).await,
-                    None => self.open(tool).await.map(drop),
-                };
-                let Err(error) = checked else { continue };
+        for (name, provider) in &self.by_name {
+            for tool in self.config.tools.values().filter(|tool| tool.provider == *name) {
+                let Err(error) = provider.check(tool, &mut findings).await else { continue };
                 if error.code.is_transient() {
                     let fix = "start it, or correct its address";
-                    findings.problems.push(Problem::new(&["providers", provider], error.message, fix));
+                    findings.problems.push(Problem::new(&["providers", name], error.message, fix));
                     break;
                 }
                 let fix = "compare this section with what the provider offers";
@@ -30,13 +26,9 @@ impl Providers {
             }
         }
         if self.privilege == Privilege::Write {
-            let prunes = self.config.retention.receipts().is_some();
-            for (_, database) in self.written_databases() {
+            for upkeep in self.upkeeps() {
                 // One that can't be reached has been reported already.
-                match database.obstacle_to_writing(prunes).await {
-                    Ok(None) => findings.notes.extend(database.obstacle_to_undoing().await.ok().flatten()),
-                    obstacle => findings.problems.extend(obstacle.ok().flatten()),
-                }
+                _ = upkeep.check_rights(&mut findings).await;
             }
         }
         // Several tools may have one table.

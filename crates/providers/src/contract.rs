@@ -1,9 +1,10 @@
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use countersign_domain::config::Tool;
 use countersign_domain::keys::digest;
 use countersign_domain::schema::InputSchema;
+use countersign_sharing::lock;
 use countersign_types::json::escape_nul;
 use countersign_types::{Code, Result, ToolDescription};
 use serde_json::json;
@@ -34,7 +35,7 @@ pub(crate) struct Contracts(Mutex<HashMap<String, Arc<Contract>>>);
 impl Contracts {
     pub fn of(&self, tool: &Tool, mut described: ToolDescription) -> Result<Arc<Contract>> {
         described.description = escape_nul(&described.description);
-        let mut contracts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut contracts = lock(&self.0);
         if let Some(known) = contracts.get(&tool.name).filter(|known| known.described == described) {
             return Ok(known.clone());
         }

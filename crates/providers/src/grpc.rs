@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use countersign_domain::action::{Staged, versions_of};
-use countersign_domain::caller::Requester;
-use countersign_domain::config::{Limits, Tool};
+use async_trait::async_trait;
+use countersign_domain::action::{Staged, StoredAction, versions_of};
+use countersign_domain::caller::{Agent, Requester};
+use countersign_domain::config::{MIN_SECRET_BYTES, Problem, Tool};
 use countersign_proto::v1::tool_provider_service_client::ToolProviderServiceClient;
 use countersign_proto::{
     CallApproval, CallClaims, CallRequester, Method, Wire, content_digest, from_status, lazy_channel, v1,
@@ -18,7 +19,8 @@ use tonic::transport::Channel;
 use tonic::{Request, Response, Status};
 
 use crate::contract::Contracts;
-use crate::{Contract, PreviewRequest, RunError};
+use crate::provider::{Backend, Provider};
+use crate::{Contract, PreviewRequest, Previewed, RunError, Setup};
 
 pub struct Module {
     name: String,
@@ -35,89 +37,104 @@ fn claims(method: Method, tool: &str, requester: &Requester) -> CallClaims {
     claims
 }
 
-impl Module {
-    pub fn new(name: &str, url: &str, secret: String, timeout: Duration, limits: &Limits) -> Result<Self> {
-        let client =
-            ToolProviderServiceClient::new(lazy_channel(url)?).max_decoding_message_size(limits.answer_bytes());
-        Ok(Self { name: name.into(), client, secret, timeout, contracts: Contracts::default() })
-    }
+struct ModuleTool<'a> {
+    module: &'a Module,
+    name: &'a str,
+}
 
-    pub async fn describe(&self, tool: &Tool) -> Result<Arc<Contract>> {
+#[async_trait]
+impl Provider for Module {
+    async fn open<'a>(&'a self, tool: &'a Tool) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)> {
         let request = self.signed(&CallClaims::new(Method::Describe, &tool.name), v1::DescribeRequest {})?;
-        self.contracts.of(tool, self.answer(self.client.clone().describe(request)).await?)
+        let contract = self.contracts.of(tool, self.answer(self.client.clone().describe(request)).await?)?;
+        Ok((contract, Box::new(ModuleTool { module: self, name: &tool.name })))
     }
 
-    pub async fn read(&self, tool: &Tool, requester: &Requester, input: &Value) -> Result<Value> {
-        let input_json = input.to_string();
-        let mut claims = claims(Method::RunRead, &tool.name, requester);
+    async fn settle(&self, staged: &Staged, tombstone: Failure) -> Result<Receipt> {
+        let mut claims = claims(Method::Settle, &staged.tool_name, &staged.requester);
+        claims.approval = Some(CallApproval { action_id: staged.id.0, approved_by: Vec::new() });
+        let request = self.signed(&claims, v1::SettleRequest { tombstone: tombstone.into_wire() })?;
+        self.receipt(self.message(self.client.clone().settle(request)).await?)
+    }
+}
+
+#[async_trait]
+impl Backend for ModuleTool<'_> {
+    async fn read(&self, agent: &Agent, input: &Value) -> Result<Value> {
+        let (module, input_json) = (self.module, input.to_string());
+        let mut claims = claims(Method::RunRead, self.name, &agent.requester);
         claims.digest = Some(content_digest(&input_json, &[]));
-        let request = self.signed(&claims, v1::RunReadRequest { input_json })?;
-        let response =
-            self.in_time(self.client.clone().run_read(request)).await.map_err(|status| self.error(&status))?;
-        Value::from_wire(response.output_json).map_err(|error| self.nonsense(error.message))
+        let request = module.signed(&claims, v1::RunReadRequest { input_json })?;
+        let response = module.message(module.client.clone().run_read(request)).await?;
+        Value::from_wire(response.output_json).map_err(|error| module.nonsense(error.message))
     }
 
-    pub async fn preview(&self, tool: &Tool, request: &PreviewRequest<'_>) -> Result<Preview> {
-        let input_json = request.input.to_string();
-        let mut claims = claims(Method::Preview, &tool.name, request.requester);
+    async fn preview(&self, request: &PreviewRequest<'_>) -> Result<Previewed> {
+        let (module, input_json) = (self.module, request.input.to_string());
+        let mut claims = claims(Method::Preview, self.name, request.requester);
         claims.digest = Some(content_digest(&input_json, &[]));
         let message = v1::PreviewRequest {
             input_json,
             bound_pointers: request.bound_pointers.to_vec(),
             follows_other_calls: request.follows_other_calls,
         };
-        let preview: Preview = self.answer(self.client.clone().preview(self.signed(&claims, message)?)).await?;
+        let preview: Preview = module.answer(module.client.clone().preview(module.signed(&claims, message)?)).await?;
         // Labels and ids are plain protobuf strings, which may hold a NUL. The round trip escapes them all.
-        serde_json::from_value(parse_lossless(&json!(preview).to_string())?).map_err(|error| self.nonsense(error))
+        let escaped = serde_json::from_value::<Preview>(parse_lossless(&json!(preview).to_string())?);
+        escaped.map(Into::into).map_err(|error| module.nonsense(error))
     }
 
-    pub async fn versions(
-        &self,
-        tool: &Tool,
-        requester: &Requester,
-        record_ids: Vec<String>,
-    ) -> Result<Vec<Option<String>>> {
-        let message = v1::GetVersionsRequest { record_ids: record_ids.clone() };
-        let request = self.signed(&claims(Method::GetVersions, &tool.name, requester), message)?;
-        let versions = self
-            .in_time(self.client.clone().get_versions(request))
-            .await
-            .map_err(|status| self.error(&status))?
-            .versions;
-        if !versions.iter().map(|record| &record.record_id).eq(&record_ids) {
-            return Err(self.nonsense("GetVersions must answer for each record, in the order asked"));
+    async fn changed_since(&self, action: &StoredAction) -> Result<Vec<String>> {
+        let (module, expected) = (self.module, action.expected_records());
+        if expected.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(versions.into_iter().map(|record| record.version).collect())
+        let record_ids: Vec<_> = expected.iter().map(|record| record.record_id.to_owned()).collect();
+        let message = v1::GetVersionsRequest { record_ids: record_ids.clone() };
+        let request = module.signed(&claims(Method::GetVersions, self.name, &action.staged.requester), message)?;
+        let versions = module.message(module.client.clone().get_versions(request)).await?.versions;
+        if !versions.iter().map(|record| &record.record_id).eq(&record_ids) {
+            return Err(module.nonsense("GetVersions must answer for each record, in the order asked"));
+        }
+        let changed = versions.into_iter().zip(expected).filter(|(now, then)| now.version.as_deref() != then.version);
+        Ok(changed.map(|(now, _)| now.record_id).collect())
     }
 
-    pub async fn execute(&self, tool: &Tool, approved: Approved) -> Result<Receipt, RunError> {
-        let (input_json, records) = (approved.input().to_string(), versions_of(approved.records()).collect::<Vec<_>>());
-        let mut claims = claims(Method::Execute, &tool.name, approved.requester());
+    async fn write(&self, approved: Approved) -> Result<Receipt, RunError> {
+        let (module, input_json) = (self.module, approved.input().to_string());
+        let records: Vec<_> = versions_of(approved.records()).collect();
+        let mut claims = claims(Method::Execute, self.name, approved.requester());
         claims.approval =
-            Some(CallApproval { action_id: approved.action_id(), approved_by: approved.approved_by().to_vec() });
+            Some(CallApproval { action_id: approved.action_id().0, approved_by: approved.approved_by().to_vec() });
         claims.digest = Some(content_digest(&input_json, &records));
-        let mut request = self
+        let mut request = module
             .signed(&claims, v1::ExecuteRequest { input_json, records: records.into_wire() })
             .map_err(RunError::Refused)?;
         if let Some(Ok(traceparent)) = approved.traceparent().map(str::parse) {
             request.metadata_mut().insert("traceparent", traceparent);
         }
-        match self.in_time(self.client.clone().execute(request)).await {
-            Ok(receipt) => self.receipt(receipt).map_err(RunError::Doubt),
+        match module.in_time(module.client.clone().execute(request)).await {
+            Ok(receipt) => module.receipt(receipt).map_err(RunError::Doubt),
             Err(status) => Err(match status.code() {
                 tonic::Code::Unauthenticated | tonic::Code::PermissionDenied | tonic::Code::Unimplemented => {
-                    RunError::Refused(self.error(&status))
+                    RunError::Refused(module.error(&status))
                 }
-                _ => RunError::Doubt(self.error(&status)),
+                _ => RunError::Doubt(module.error(&status)),
             }),
         }
     }
+}
 
-    pub async fn settle(&self, staged: &Staged, tombstone: Failure) -> Result<Receipt> {
-        let mut claims = claims(Method::Settle, &staged.tool_name, &staged.requester);
-        claims.approval = Some(CallApproval { action_id: staged.id, approved_by: Vec::new() });
-        let request = self.signed(&claims, v1::SettleRequest { tombstone: tombstone.into_wire() })?;
-        self.receipt(self.in_time(self.client.clone().settle(request)).await.map_err(|status| self.error(&status))?)
+impl Module {
+    pub fn new(setup: &Setup<'_>, url_env: &str, secret: String, timeout: Duration) -> Result<Self, Problem> {
+        if secret.len() < MIN_SECRET_BYTES {
+            return Err(setup.problem("secret_env", "the secret is too short", "make one with: openssl rand -hex 32"));
+        }
+        let channel = lazy_channel(&setup.required("url_env", url_env)?)
+            .map_err(|error| setup.problem("url_env", error.message, "write it as http://host:port"))?;
+        let client =
+            ToolProviderServiceClient::new(channel).max_decoding_message_size(setup.config.limits.answer_bytes());
+        Ok(Self { name: setup.name.into(), client, secret, timeout, contracts: Contracts::default() })
     }
 
     /// A write that happened stays known to have happened, even if its output or an event is not the JSON that it should be.
@@ -146,9 +163,12 @@ impl Module {
         tokio::time::timeout(self.timeout, call).await.map_err(late)?.map(Response::into_inner)
     }
 
+    async fn message<P>(&self, call: impl Future<Output = Result<Response<P>, Status>>) -> Result<P> {
+        self.in_time(call).await.map_err(|status| self.error(&status))
+    }
+
     async fn answer<P, T: Wire<P>>(&self, call: impl Future<Output = Result<Response<P>, Status>>) -> Result<T> {
-        let message = self.in_time(call).await.map_err(|status| self.error(&status))?;
-        T::from_wire(message).map_err(|error| self.nonsense(error.message))
+        T::from_wire(self.message(call).await?).map_err(|error| self.nonsense(error.message))
     }
 
     /// A module may refuse a call for what is in it. It may not speak for the gate, on tokens or on an action's state.

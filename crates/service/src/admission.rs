@@ -1,80 +1,61 @@
 //! Sheds overload before it is read into memory. Nothing queues here.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::cell::RefCell;
+use std::sync::LazyLock;
 
-use axum::body::Body;
 use axum::extract::Request;
-use axum::http::header::CONTENT_TYPE;
 use axum::middleware::Next;
 use axum::response::Response;
 use countersign_domain::config::Limits;
+use countersign_sharing::{Holder, Place, Places};
 use countersign_types::{Code, Error, Result};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
 use opentelemetry::metrics::Counter;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout_at};
 
-/// A body is read before its token is checked, so one that stalls must not keep its place for long.
-const BODY_TIME: Duration = Duration::from_secs(30);
-/// Requests up to this size need no share of the bytes, so large ones can't crowd out decisions.
-const SMALL: usize = 64 << 10;
+use crate::body_budget::BodyBudget;
 
-const HEAD: usize = 5;
+/// One tenant may have seven eighths of the places.
+const TENANT_APPETITE: usize = 7;
+
+/// Why a request has come, which says what places it may take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Work,
+    /// A long poll. It never takes a place from work.
+    Wait,
+    /// It may have its answer at once, so it is let in as work when the waits are full.
+    WorkOrWait,
+    /// A runtime carries an approved write to its end. Nothing else may take these places.
+    Finish,
+}
+
+/// Places of one kind, and the limit that they stand for.
+#[derive(Clone)]
+struct Lane {
+    places: Places,
+    limit: &'static str,
+}
 
 pub struct Admission {
-    requests: Semaphore,
-    waits: Semaphore,
-    bytes_held: Arc<AtomicUsize>,
-    largest_request: usize,
+    work: Lane,
+    waits: Lane,
+    finishing: Lane,
+    bodies: BodyBudget,
+    reports: BodyBudget,
 }
 
-/// One request's part of the bytes that are held, which it gives back when it is answered.
-struct Share {
-    of: Arc<AtomicUsize>,
-    bytes: AtomicUsize,
-    was_refused: AtomicBool,
+/// What one request holds.
+struct Seat {
+    place: Place,
+    is_among_waits: bool,
+    tenant: Option<Holder>,
+    /// Where it may go if its tenant has had its share of the present lane.
+    fallback: Option<Lane>,
+    limit: &'static str,
+    waits: Lane,
 }
 
-impl Share {
-    /// Whether there is room for the share to be this large.
-    fn grow_to(&self, bytes: usize, room: usize) -> bool {
-        let more = bytes.saturating_sub(self.bytes.load(Ordering::Relaxed));
-        if bytes <= SMALL {
-            return true;
-        }
-        let fits = self
-            .of
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| Some(held + more).filter(|held| *held <= room))
-            .is_ok();
-        if fits {
-            self.bytes.fetch_add(more, Ordering::Relaxed);
-        } else {
-            self.was_refused.store(true, Ordering::Relaxed);
-        }
-        fits
-    }
-}
-
-/// A gRPC message begins with its length, and tonic sets that much aside at once.
-fn announced_length(head: &[u8]) -> Option<usize> {
-    let [_, length @ ..] = *head.first_chunk::<HEAD>()?;
-    Some(u32::from_be_bytes(length) as usize)
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.of.fetch_sub(*self.bytes.get_mut(), Ordering::Relaxed);
-    }
-}
-
-fn in_time(body: Body) -> impl Stream<Item = Result<axum::body::Bytes, axum::Error>> {
-    let deadline = Instant::now() + BODY_TIME;
-    stream::try_unfold(body.into_data_stream(), move |mut chunks| async move {
-        let chunk = timeout_at(deadline, chunks.try_next()).await.map_err(axum::Error::new)??;
-        Ok(chunk.map(|chunk| (chunk, chunks)))
-    })
+tokio::task_local! {
+    static SEAT: RefCell<Seat>;
 }
 
 /// The error for a request that is turned away, which it also counts.
@@ -85,40 +66,80 @@ pub fn overloaded(limit: &str) -> Error {
     Code::Unavailable.error(format_args!("the gate is overloaded ({limit})"))
 }
 
+pub fn tenant_share(tenant_id: &str) -> Holder {
+    Holder::new(tenant_id, TENANT_APPETITE)
+}
+
 impl Admission {
-    /// `largest_request` is the most bytes that this process accepts in one. It holds twice that in all.
+    /// `largest_request` is the most bytes that this process accepts in one.
     pub fn new(limits: &Limits, largest_request: usize) -> Self {
+        let lane = |count: u32, limit| Lane { places: Places::new(count as usize), limit };
         Self {
-            requests: Semaphore::new(limits.concurrent_requests as usize),
-            waits: Semaphore::new(limits.concurrent_waits as usize),
-            bytes_held: Arc::default(),
-            largest_request,
+            work: lane(limits.concurrent_requests, "limits.concurrent_requests"),
+            waits: lane(limits.concurrent_waits, "limits.concurrent_waits"),
+            // A low limit on new work is no reason to lose the end of a write.
+            finishing: lane(limits.concurrent_requests.max(Limits::default().concurrent_requests), "too many reports"),
+            bodies: BodyBudget::new(largest_request),
+            reports: BodyBudget::new(largest_request),
         }
     }
 
-    pub async fn run(&self, is_wait: bool, request: Request, next: Next) -> Result<Response> {
-        let _place = match is_wait {
-            true => self.waits.try_acquire().map_err(|_| overloaded("limits.concurrent_waits"))?,
-            false => self.requests.try_acquire().map_err(|_| overloaded("limits.concurrent_requests"))?,
+    pub async fn run(&self, purpose: Purpose, request: Request, next: Next) -> Result<Response> {
+        let (mut lane, mut fallback) = match purpose {
+            Purpose::Work => (&self.work, None),
+            Purpose::Wait => (&self.waits, None),
+            Purpose::WorkOrWait => (&self.waits, Some(&self.work)),
+            Purpose::Finish => (&self.finishing, Some(&self.work)),
         };
-        let share = Arc::new(Share { of: self.bytes_held.clone(), bytes: 0.into(), was_refused: false.into() });
-        let (charged, largest) = (share.clone(), self.largest_request);
-        let (mut head, mut received) = (Vec::new(), 0);
-        let is_grpc =
-            request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
-        let charge = move |chunk: Result<axum::body::Bytes, axum::Error>| {
-            let chunk = chunk?;
-            head.extend(chunk.iter().take(HEAD - head.len()));
-            // One that is too large is refused for that, by name, before anything is set aside.
-            let announced = announced_length(&head).filter(|length| is_grpc && *length <= largest);
-            received += chunk.len();
-            let fits = charged.grow_to(announced.unwrap_or(0).max(received), largest.saturating_mul(2));
-            if fits { Ok(chunk) } else { Err(axum::Error::new("too many bytes are held")) }
+        let place = loop {
+            match lane.places.try_take(&[]) {
+                Some(place) => break place,
+                None => lane = fallback.take().ok_or_else(|| overloaded(lane.limit))?,
+            }
         };
-        let response = next.run(request.map(|body| Body::from_stream(in_time(body).map(charge)))).await;
-        if share.was_refused.load(Ordering::Relaxed) {
-            return Err(overloaded("too many large requests at once"));
-        }
-        Ok(response)
+        let seat = Seat {
+            place,
+            is_among_waits: std::ptr::eq(lane, &self.waits),
+            tenant: None,
+            fallback: fallback.cloned(),
+            limit: lane.limit,
+            waits: self.waits.clone(),
+        };
+        let bodies = if purpose == Purpose::Finish { &self.reports } else { &self.bodies };
+        SEAT.scope(seat.into(), bodies.run(request, next)).await
     }
+}
+
+impl Seat {
+    fn move_to(&mut self, lane: &Lane) -> Result<()> {
+        self.place = lane.places.try_take(self.tenant.as_slice()).ok_or_else(|| overloaded(lane.limit))?;
+        Ok(())
+    }
+}
+
+fn with_seat(change: impl FnOnce(&mut Seat) -> Result<()>) -> Result<()> {
+    SEAT.try_with(|seat| change(&mut seat.borrow_mut())).unwrap_or(Ok(()))
+}
+
+/// Counts the current request against its tenant, once its token has been checked.
+pub(crate) fn charge_to(tenant_id: &str) -> Result<()> {
+    with_seat(|seat| {
+        if seat.place.assign(*seat.tenant.insert(tenant_share(tenant_id))) {
+            return Ok(());
+        }
+        let lane = seat.fallback.take().ok_or_else(|| overloaded(&format!("this tenant's share of {}", seat.limit)))?;
+        seat.is_among_waits = false;
+        seat.move_to(&lane)
+    })
+}
+
+/// Gives up the current request's place among the work, for one among the waits. Call it before any long wait.
+pub fn begin_waiting() -> Result<()> {
+    with_seat(|seat| {
+        if !seat.is_among_waits {
+            seat.move_to(&seat.waits.clone())?;
+            seat.is_among_waits = true;
+        }
+        Ok(())
+    })
 }

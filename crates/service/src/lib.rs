@@ -2,6 +2,7 @@
 
 mod admission;
 mod auth;
+mod body_budget;
 mod health;
 mod issuer_keys;
 mod listener;
@@ -11,7 +12,7 @@ pub mod telemetry;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use admission::{Admission, overloaded};
+pub use admission::{Admission, Purpose, begin_waiting, overloaded, tenant_share};
 pub use auth::Authenticator;
 use countersign_domain::caller::Caller;
 use countersign_domain::config::Config;
@@ -50,7 +51,11 @@ impl Gate {
         F: Future<Output = Result<Out>>,
     {
         let (metadata, _, message) = request.into_parts();
-        let answer = async { handle(self.auth.caller(bearer_token(&metadata)?).await?, message).await };
+        let answer = async {
+            let caller = self.auth.caller(bearer_token(&metadata)?).await?;
+            admission::charge_to(caller.tenant_id())?;
+            handle(caller, message).await
+        };
         answer.await.map(Response::new).map_err(to_status)
     }
 

@@ -9,7 +9,7 @@ use tonic::service::Routes;
 use tracing::Instrument;
 
 use crate::listener::DRAIN;
-use crate::{Admission, Gate, Listener, health, telemetry};
+use crate::{Admission, Gate, Listener, Purpose, health, telemetry};
 
 /// Cancelled on SIGTERM or SIGINT.
 pub fn stop_signal() -> std::io::Result<CancellationToken> {
@@ -40,6 +40,14 @@ pub fn with_reflection(routes: Routes, services: &[&str]) -> anyhow::Result<Rout
     Ok(routes.add_service(builder().build_v1()?).add_service(builder().build_v1alpha()?))
 }
 
+fn purpose_of(path: &str) -> Purpose {
+    match path.rsplit('/').next() {
+        Some("Claim" | "Renew" | "Report") => Purpose::Finish,
+        Some("Wait" | "WaitBatch" | "WaitForChanges") => Purpose::WorkOrWait,
+        _ => Purpose::Work,
+    }
+}
+
 impl Gate {
     /// Serves until shutdown, then lets running work finish.
     pub async fn serve(
@@ -55,9 +63,9 @@ impl Gate {
         let admission = Arc::new(Admission::new(&self.config.limits, largest_request));
         let admit = middleware::from_fn(move |request: Request, next: Next| {
             let (admission, path) = (admission.clone(), request.uri().path());
-            let (span, is_wait) = (telemetry::request_span(path, request.headers()), path.contains("/Wait"));
+            let (span, purpose) = (telemetry::request_span(path, request.headers()), purpose_of(path));
             let answer = async move {
-                admission.run(is_wait, request, next).await.unwrap_or_else(|error| to_status(error).into_http())
+                admission.run(purpose, request, next).await.unwrap_or_else(|error| to_status(error).into_http())
             };
             answer.instrument(span)
         });

@@ -9,6 +9,9 @@ SELECT pg_current_snapshot()::text AS "cursor!", ARRAY(
       AND h.xid < pg_snapshot_xmax(pg_current_snapshot())
       AND NOT pg_visible_in_snapshot(h.xid, $6::text::pg_snapshot)
       AND ($2::text IS NULL OR a.organization_id = $2)
-      AND ($5 OR a.created_by_user_id = $3 OR a.approval_rule -> 'features' <@ $4::jsonb)
+      AND ($5 OR a.created_by_user_id = $3 OR a.approval_rule -> 'features' <@ $4::jsonb OR (a.approval_rule IS NULL AND EXISTS (
+          SELECT FROM json_to_recordset($8::text::json) AS ruled (agent_id text, tool_name text, "table" text)
+          WHERE ruled.agent_id = a.agent_id AND ruled.tool_name = a.tool_name
+            AND (ruled."table" IS NULL OR EXISTS (SELECT FROM json_array_elements(a.record_groups) g WHERE g ->> 'table' = ruled."table")))))
     LIMIT $7
 ) AS "action_ids!"

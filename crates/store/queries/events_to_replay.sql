@@ -1,4 +1,4 @@
-SELECT o.id
+SELECT o.id, coalesce(octet_length(o.domain_event::text), octet_length(a.execution_result::text) + octet_length(a.failed_records::text), 0) AS "bytes!"
 FROM ai_action_outbox o
 JOIN ai_pending_actions a ON a.id = o.action_id
 WHERE o.id > $1

@@ -1,4 +1,5 @@
--- Three ways to see an action, each with an index of its own: as its requester, as an approver, as an auditor.
+-- Each way to see an action has an index of its own: as its requester, as an approver under its staged rule, as one
+-- under a rule that came later ($14), and as an auditor.
 WITH candidates AS NOT MATERIALIZED (
     SELECT * FROM ai_pending_actions
     -- The second condition is that of the indexes.
@@ -17,6 +18,12 @@ WITH candidates AS NOT MATERIALIZED (
     (SELECT id FROM candidates
      WHERE NOT $6 AND $5::jsonb <> '[]' AND approval_rule IS NOT NULL AND approval_rule -> 'features' <@ $5
      ORDER BY id DESC LIMIT $13)
+    UNION
+    (SELECT id FROM json_to_recordset($14::text::json) AS ruled (agent_id text, tool_name text, "table" text), LATERAL (
+         SELECT id FROM candidates c
+         WHERE NOT $6 AND approval_rule IS NULL AND agent_id = ruled.agent_id AND tool_name = ruled.tool_name
+           AND (ruled."table" IS NULL OR EXISTS (SELECT FROM json_array_elements(c.record_groups) g WHERE g ->> 'table' = ruled."table"))
+         ORDER BY id DESC LIMIT $13) unruled)
     UNION
     (SELECT id FROM candidates WHERE $6 ORDER BY id DESC LIMIT $13)
     ORDER BY id DESC LIMIT $13

@@ -1,13 +1,18 @@
--- An action, or the calls of a batch. Rows travel as JSON so that a new column doesn't break a running replica.
-SELECT action AS "action!: Json<StoredAction>", clock_timestamp() AS "read_at!",
+-- Each request's action, or the calls of its batch. Rows travel as JSON so that a new column doesn't break a running
+-- replica. Without $4, large ones come as null, and are left to a statement that holds nobody else up.
+SELECT asked.n AS "position!", clock_timestamp() AS "read_at!",
+       CASE WHEN $4 OR pg_column_size(normalized_input) + pg_column_size(records) + coalesce(pg_column_size(execution_result), 0) < 4096
+            THEN to_json(a)::text END AS action,
        ARRAY(
            SELECT mutation_policy FROM ai_agent_policy_overrides o
-           WHERE o.tenant_id = $1 AND o.agent_id = found.agent_id AND o.organization_id IN ('', found.organization_id)
+           WHERE o.tenant_id = a.tenant_id AND o.agent_id = a.agent_id AND o.organization_id IN ('', a.organization_id)
        ) AS "overrides!"
-FROM (
-    SELECT to_json(a) AS action, tenant_id, organization_id, agent_id FROM ai_pending_actions a WHERE id = $2
-    UNION ALL
-    SELECT to_json(a), tenant_id, organization_id, agent_id FROM ai_pending_actions a WHERE batch_id = $3
-) found
--- The tenant is compared in a way that no index serves, so that the plan always goes by the id.
-WHERE tenant_id IS NOT DISTINCT FROM $1
+FROM unnest($1::text[], $2::uuid[], $3::uuid[]) WITH ORDINALITY AS asked (tenant_id, id, batch_id, n),
+     -- The offset keeps the tenant out of this plan, so that it always goes by the id.
+     LATERAL (
+         SELECT * FROM ai_pending_actions WHERE id = asked.id
+         UNION ALL
+         SELECT * FROM ai_pending_actions WHERE batch_id = asked.batch_id
+         OFFSET 0
+     ) a
+WHERE a.tenant_id = asked.tenant_id

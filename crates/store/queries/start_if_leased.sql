@@ -9,6 +9,6 @@ WITH started AS (
     INSERT INTO ai_action_history (action_id, tenant_id, step, reason, detail)
     SELECT id, tenant_id, 'started', 'attempt ' || nullif(attempts, 1), $4::text::json FROM started
 )
-SELECT EXISTS (SELECT FROM started) AS "started!"
+SELECT EXISTS (SELECT FROM started) AS "started!", extract(epoch FROM deadline_at - clock_timestamp())::float8 AS "seconds_left!"
 FROM ai_pending_actions
 WHERE id = $1 AND lease_token = $2 AND (EXISTS (SELECT FROM started) OR deadline_at <= clock_timestamp())

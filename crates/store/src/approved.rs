@@ -1,11 +1,12 @@
 use std::collections::HashSet;
 
-use countersign_domain::action::StoredAction;
+use countersign_domain::action::{StoredAction, past_deadline};
 use countersign_domain::bindings;
 use countersign_domain::caller::Requester;
-use countersign_types::RecordChange;
+use countersign_domain::ids::ActionId;
+use countersign_types::{RecordChange, Result};
 use serde_json::{Map, Value};
-use uuid::Uuid;
+use tokio::time::Instant;
 
 /// Proof that a person approved a write, and that the store has committed its start.
 ///
@@ -13,7 +14,7 @@ use uuid::Uuid;
 ///
 /// ```compile_fail,E0624
 /// fn forge(action: &countersign_domain::action::StoredAction) -> countersign_store::Approved {
-///     countersign_store::Approved::new(action, &Default::default())
+///     countersign_store::Approved::new(action, &Default::default(), tokio::time::Instant::now())
 /// }
 /// ```
 ///
@@ -24,7 +25,9 @@ use uuid::Uuid;
 /// ```
 #[derive(Debug)]
 pub struct Approved {
-    action_id: Uuid,
+    action_id: ActionId,
+    tool_name: String,
+    deadline: Instant,
     requester: Requester,
     approved_by: Vec<String>,
     decided_by: String,
@@ -35,7 +38,7 @@ pub struct Approved {
 }
 
 impl Approved {
-    pub(crate) fn new(action: &StoredAction, bound_values: &Map<String, Value>) -> Self {
+    pub(crate) fn new(action: &StoredAction, bound_values: &Map<String, Value>, deadline: Instant) -> Self {
         let mut input = action.staged.normalized_input.clone();
         bindings::fill(&mut input, bound_values);
 
@@ -55,6 +58,8 @@ impl Approved {
         let decided_by = action.resolved_by_user_id.clone().unwrap_or_default();
         Self {
             action_id: action.id(),
+            tool_name: action.staged.tool_name.clone(),
+            deadline,
             requester,
             approved_by,
             decided_by,
@@ -65,8 +70,22 @@ impl Approved {
         }
     }
 
-    pub fn action_id(&self) -> Uuid {
+    pub fn action_id(&self) -> ActionId {
         self.action_id
+    }
+
+    /// The one tool that it is good for.
+    pub fn tool_name(&self) -> &str {
+        &self.tool_name
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// For a provider that has had to wait: no write may begin after the deadline.
+    pub fn check_deadline(&self) -> Result<()> {
+        if Instant::now() < self.deadline { Ok(()) } else { Err(past_deadline()) }
     }
 
     pub fn requester(&self) -> &Requester {

@@ -3,14 +3,19 @@
 use countersign_domain::action::{Proposal, StoredAction};
 use countersign_domain::caller::Person;
 use countersign_domain::config::Timing;
-use countersign_domain::verdict::Verdict;
+use countersign_domain::ids::{ActionId, ProposalId};
+use countersign_domain::phase::Phase;
+use countersign_domain::verdict::{CallVerdict, Verdict};
 use countersign_types::{Approval, FailedRecord, Result, Status};
+use serde::Serialize;
 use serde_json::Map;
 use sqlx::PgConnection;
-use sqlx::types::Json;
+use time::OffsetDateTime;
+use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::{Approved, Lease, Store, Superseded, failed, json_text};
+use crate::grouped::{Company, Member, json_array};
+use crate::{Approved, Lease, Store, Superseded, failed, json_text, uuids};
 
 pub struct Decided {
     pub proposal: Proposal,
@@ -28,6 +33,66 @@ struct Cancellation<'a> {
     traceparent: Option<String>,
 }
 
+/// A row of the statement's `verdicts`.
+#[derive(Serialize)]
+struct CallRow<'a> {
+    id: ActionId,
+    proposal: Uuid,
+    seen: usize,
+    status: Status,
+    approvals: &'a [Approval],
+    failed_records: &'a [FailedRecord],
+    keeps_receipts: bool,
+    user_id: &'a str,
+    lease_token: Option<Uuid>,
+    lease: Option<f64>,
+    deadline: Option<f64>,
+    attempts: u8,
+    traceparent: Option<&'a str>,
+}
+
+pub struct Decision {
+    proposal: ProposalId,
+    ids: Vec<Uuid>,
+    calls: String,
+}
+
+pub struct DecidedRow {
+    id: Uuid,
+    resolved_by_user_id: Option<String>,
+    resolved_at: Option<OffsetDateTime>,
+    cancel_reason: Option<String>,
+    traceparent: Option<String>,
+    read_at: OffsetDateTime,
+}
+
+impl Member for Decision {
+    /// In the proposal's order.
+    type Answer = Vec<DecidedRow>;
+
+    async fn run(
+        db: &mut PgConnection,
+        members: &[&Self],
+        company: Company,
+    ) -> sqlx::Result<Vec<Option<Self::Answer>>> {
+        let ids: Vec<_> = members.iter().flat_map(|decision| &decision.ids).copied().collect();
+        let calls = json_array(members, |decision| &decision.calls);
+        let query =
+            sqlx::query_file_as!(DecidedRow, "queries/decide_if_pending.sql", &ids, calls, company.lock_timeout());
+        let mut rows = query.fetch_all(db).await?;
+        let mut row_of = |id: &Uuid| Some(rows.swap_remove(rows.iter().position(|row| row.id == *id)?));
+        Ok(members.iter().map(|decision| decision.ids.iter().map(&mut row_of).collect()).collect())
+    }
+
+    fn subject(&self) -> Option<ProposalId> {
+        Some(self.proposal)
+    }
+
+    fn bytes(&self) -> usize {
+        self.calls.len()
+    }
+}
+
 impl Store {
     /// None if the proposal is no longer as the verdict found it, in which case nothing has changed.
     pub async fn decide(
@@ -36,43 +101,53 @@ impl Store {
         timing: &Timing,
         traceparent: Option<String>,
     ) -> Result<Option<Decided>> {
-        let token = Uuid::now_v7();
-        let first_to_run = verdict.first_to_run();
-        let query = sqlx::query_file!(
-            "queries/decide_if_pending.sql",
-            &verdict.proposal().ids(),
-            json_text(&verdict.calls()),
-            i32::try_from(verdict.proposal().first().approvals.len()).unwrap_or(i32::MAX),
-            verdict.person().user_id,
-            first_to_run,
-            token,
-            timing.lease().as_secs_f64(),
-            timing.deadline().as_secs_f64(),
-            traceparent,
-            verdict.starts_at_once(),
-        );
-        let rows = self.run(async |db| query.fetch_all(db).await).await?;
+        let (token, deadline) = (Uuid::now_v7(), Instant::now() + timing.deadline());
+        let (before, first_to_run, starts) = (verdict.proposal(), verdict.first_to_run(), verdict.starts_at_once());
+        let row = |call: &CallVerdict| {
+            let is_first = Some(call.id) == first_to_run;
+            json_text(&CallRow {
+                id: call.id,
+                proposal: before.id().uuid(),
+                seen: before.first().approvals.len(),
+                status: call.status,
+                approvals: &call.approvals,
+                failed_records: &call.failed_records,
+                keeps_receipts: call.keeps_receipts,
+                user_id: &verdict.person().user_id,
+                lease_token: is_first.then_some(token),
+                lease: is_first.then(|| timing.lease().as_secs_f64()),
+                deadline: is_first.then(|| timing.deadline().as_secs_f64()),
+                attempts: (is_first && starts).into(),
+                traceparent: traceparent.as_deref(),
+            })
+        };
+        let calls = verdict.calls().iter().map(row).collect::<Vec<_>>().join(",");
+        let decision = Decision { proposal: before.id(), ids: uuids(&before.ids()), calls };
+        let rows = self.groups.decisions.ask(&self.pool, decision).await.map_err(failed)?.unwrap_or_default();
         let Some(read_at) = rows.first().map(|row| row.read_at) else { return Ok(None) };
-        let actions = rows.into_iter().filter_map(|row| {
-            let before = verdict.proposal().actions().iter().find(|action| action.id() == row.id)?;
-            Some(StoredAction {
-                status: row.status.0,
-                approvals: row.approvals.0,
-                failed_records: row.failed_records.0,
-                keeps_receipts: row.keeps_receipts,
+
+        let actions =
+            before.actions().iter().zip(verdict.calls()).zip(rows).map(|((before, call), row)| StoredAction {
+                phase: match call.status {
+                    Status::Pending => Phase::Pending,
+                    Status::Executing => Phase::Queued,
+                    ended => Phase::Ended(ended, None),
+                },
+                approvals: call.approvals.clone(),
+                failed_records: call.failed_records.clone(),
+                keeps_receipts: call.keeps_receipts,
                 resolved_by_user_id: row.resolved_by_user_id,
                 resolved_at: row.resolved_at,
                 cancel_reason: row.cancel_reason,
-                attempts: row.attempts,
                 traceparent: row.traceparent,
                 ..before.clone()
-            })
-        });
-        let Some(proposal) = Proposal::new(actions.collect(), read_at) else { return Ok(None) };
-        let leased = proposal.actions().iter().find(|action| Some(action.id()) == first_to_run);
-        let lease = leased.map(|action| Lease::new(action.clone(), token, timing));
-        let started = leased.filter(|action| action.attempts > 0).map(|action| Approved::new(action, &Map::new()));
-        Ok(Some(Decided { proposal, lease, started }))
+            });
+        Ok(Proposal::new(actions.collect(), read_at).map(|proposal| {
+            let leased = proposal.actions().iter().find(|action| Some(action.id()) == first_to_run);
+            let lease = leased.map(|action| Lease::new(action.clone(), token, timing));
+            let started = leased.filter(|_| starts).map(|action| Approved::new(action, &Map::new(), deadline));
+            Decided { proposal, lease, started }
+        }))
     }
 
     /// Cancels what is still pending, or expires it if it is overdue.
@@ -104,22 +179,32 @@ impl Store {
 pub(crate) async fn supersede(
     connection: &mut PgConnection,
     superseded: &Superseded<'_>,
-    successor: Option<Uuid>,
-) -> Result<bool> {
-    let cancellation =
-        Cancellation { user_id: superseded.by_user_id, superseded_by: successor, ..Cancellation::default() };
-    let ended = end_if_pending(connection, &superseded.ids, Some(cancellation)).await.map_err(failed)?;
+    successor: ProposalId,
+) -> sqlx::Result<bool> {
+    let cancellation = Cancellation {
+        user_id: superseded.by_user_id,
+        superseded_by: Some(successor.uuid()),
+        ..Cancellation::default()
+    };
+    let ended = end_if_pending(connection, &superseded.ids, Some(cancellation)).await?;
     Ok(ended == superseded.ids.len() as u64)
 }
 
 async fn end_if_pending(
     connection: &mut PgConnection,
-    ids: &[Uuid],
+    ids: &[ActionId],
     cancellation: Option<Cancellation<'_>>,
 ) -> sqlx::Result<u64> {
     let cancels = cancellation.is_some();
     let Cancellation { user_id, reason, superseded_by, traceparent } = cancellation.unwrap_or_default();
-    let query =
-        sqlx::query_file!("queries/end_if_pending.sql", ids, cancels, user_id, reason, superseded_by, traceparent);
+    let query = sqlx::query_file!(
+        "queries/end_if_pending.sql",
+        &uuids(ids),
+        cancels,
+        user_id,
+        reason,
+        superseded_by,
+        traceparent
+    );
     Ok(query.execute(connection).await?.rows_affected())
 }

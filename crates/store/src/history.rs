@@ -1,13 +1,13 @@
+use countersign_domain::ids::ActionId;
 use countersign_types::{HistoryEntry, Result, Step};
 use serde_json::Value;
-use uuid::Uuid;
 
-use crate::Store;
+use crate::{Store, uuids};
 
 impl Store {
     /// Oldest first.
-    pub async fn history(&self, action_id: Uuid) -> Result<Vec<HistoryEntry>> {
-        let query = sqlx::query_file!("queries/history.sql", action_id).map(|row| HistoryEntry {
+    pub async fn history(&self, action_id: ActionId) -> Result<Vec<HistoryEntry>> {
+        let query = sqlx::query_file!("queries/history.sql", action_id.0).map(|row| HistoryEntry {
             at: row.at,
             step: row.step,
             user_id: row.user_id,
@@ -20,15 +20,21 @@ impl Store {
     /// For steps that change no state. A transition writes its own step in the same statement.
     pub async fn note(
         &self,
-        action_ids: &[Uuid],
+        action_ids: &[ActionId],
         step: Step,
         user_id: Option<&str>,
         reason: &str,
         detail: Option<Value>,
     ) -> Result<()> {
         let detail = detail.map(|detail| detail.to_string());
-        let query =
-            sqlx::query_file!("queries/append_history.sql", action_ids, step.to_string(), user_id, reason, detail);
+        let query = sqlx::query_file!(
+            "queries/append_history.sql",
+            &uuids(action_ids),
+            step.to_string(),
+            user_id,
+            reason,
+            detail
+        );
         self.run(async |db| query.execute(db).await).await.map(drop)
     }
 }

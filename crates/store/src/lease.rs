@@ -1,16 +1,19 @@
-//! An executing action's way to its end. Every step is fenced by the lease's token.
+//! The lease on an executing action. Each step names its token, so a replica that has lost it changes nothing.
 
-use countersign_domain::action::{ProposalId, StoredAction, may_become};
+use std::time::Duration;
+
+use countersign_domain::action::{StoredAction, past_deadline};
 use countersign_domain::bindings;
 use countersign_domain::config::Timing;
-use countersign_domain::ending::Ending;
+use countersign_domain::ids::ProposalId;
 use countersign_domain::schema::InputSchema;
-use countersign_types::{Code, Error, ExecutionResult, Result};
+use countersign_types::{Code, Error, Result};
 use serde_json::{Map, Value, json};
 use sqlx::types::Json;
+use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::{Approved, Store, json_text};
+use crate::{Approved, Store};
 
 /// The right to carry one approved action forward, for as long as it is renewed.
 #[derive(Debug)]
@@ -51,97 +54,58 @@ impl Renewal {
     }
 }
 
-pub struct Finished {
-    pub action: StoredAction,
-    /// On the batch's next call.
-    pub next: Option<Lease>,
+/// What a plan's earlier calls have put into an action's input, by pointer.
+pub(crate) struct Bound(pub Map<String, Value>);
+
+impl Bound {
+    pub fn for_history(&self) -> Option<String> {
+        (!self.0.is_empty()).then(|| json!({"bound": self.0}).to_string())
+    }
 }
 
 impl Store {
     /// Fills in the bindings, checks the input once more, and commits that the provider is about to be called.
     pub async fn start(&self, lease: &Lease, schema: &InputSchema) -> Result<Start> {
-        let (approved, detail) = match self.fill_in(&lease.action, schema).await? {
-            Ok(filled) => filled,
+        let bound = match self.bind(&lease.action, schema).await? {
+            Ok(bound) => bound,
             Err(refusal) => return Ok(Start::Barred(refusal)),
         };
-        let query = sqlx::query_file_scalar!(
-            "queries/start_if_leased.sql",
-            lease.action.id(),
-            lease.token,
-            lease.timing.lease().as_secs_f64(),
-            detail
-        );
+        let (id, seconds, asked_at) = (lease.action.id().0, lease.timing.lease().as_secs_f64(), Instant::now());
+        let query = sqlx::query_file!("queries/start_if_leased.sql", id, lease.token, seconds, bound.for_history());
         Ok(match self.run(async |db| query.fetch_optional(db).await).await? {
-            Some(true) => Start::Started(approved.into()),
-            Some(false) => Start::Barred(countersign_domain::action::past_deadline()),
+            Some(row) if row.started => {
+                let deadline = asked_at + Duration::try_from_secs_f64(row.seconds_left).unwrap_or_default();
+                Start::Started(Approved::new(&lease.action, &bound.0, deadline).into())
+            }
+            Some(_) => Start::Barred(past_deadline()),
             None => Start::LeaseLost,
         })
     }
 
-    /// The proof to hand out once the start is committed, and what the history says of the bindings.
-    pub(crate) async fn fill_in(
-        &self,
-        action: &StoredAction,
-        schema: &InputSchema,
-    ) -> Result<Result<(Approved, Option<String>)>> {
-        let Some(batch_id) = action.staged.batch_id.filter(|_| !action.staged.bindings.is_empty()) else {
-            return Ok(Ok((Approved::new(action, &Map::new()), None)));
+    /// The inner error is the action's own: a value is missing, or doesn't fit.
+    pub(crate) async fn bind(&self, action: &StoredAction, schema: &InputSchema) -> Result<Result<Bound>> {
+        let staged = &action.staged;
+        let Some(batch_id) = staged.batch_id.filter(|_| !staged.bindings.is_empty()) else {
+            return Ok(Ok(Bound(Map::new())));
         };
-        let batch = self.load(&action.staged.requester.tenant_id, ProposalId::Batch(batch_id)).await?;
+        let batch = self.load(&staged.requester.tenant_id, ProposalId::Batch(batch_id)).await?;
         let result_of = |call_id: &str| batch.call(call_id)?.execution_result.as_ref();
-        Ok(bindings::resolve(&action.staged.bindings, result_of).and_then(|values| {
-            let approved = Approved::new(action, &values);
-            schema.validate(approved.input(), &[]).map_err(|error| Code::BindingFailed.error(error.message))?;
-            Ok((approved, Some(json!({"bound": Value::Object(values)}).to_string())))
+        Ok(bindings::resolve(&staged.bindings, result_of).and_then(|values| {
+            let mut input = staged.normalized_input.clone();
+            bindings::fill(&mut input, &values);
+            schema.validate(&input, &[]).map_err(|error| Code::BindingFailed.error(error.message))?;
+            Ok(Bound(values))
         }))
     }
 
     pub async fn renew(&self, lease: &Lease) -> Result<Renewal> {
         let query = sqlx::query_file_scalar!(
             "queries/renew_if_leased.sql",
-            lease.action.id(),
+            lease.action.id().0,
             lease.token,
             lease.timing.lease().as_secs_f64()
         );
         self.run(async |db| query.fetch_optional(db).await).await.map(Renewal::new)
-    }
-
-    /// Commits the action's end with its events. None if the lease was lost.
-    pub async fn finish(&self, lease: &Lease, ending: &Ending) -> Result<Option<Finished>> {
-        if !may_become(lease.action.status, ending.status()) {
-            return Ok(None);
-        }
-        let call_id = lease.action.staged.call_id.as_deref().unwrap_or_default();
-        let what = if ending.result.error.is_some() { "failed" } else { "left some of its records unwritten" };
-        let stopped = Code::EarlierCallFailed.failure(format_args!("not run, because call {call_id:?} {what}"));
-        let query = sqlx::query_file!(
-            "queries/finish_if_leased.sql",
-            lease.action.id(),
-            lease.token,
-            ending.status().to_string(),
-            json_text(&ending.result),
-            json_text(&ending.failed_records),
-            json_text(&ending.written),
-            json_text(&ending.events),
-            json_text(&ExecutionResult { error: Some(stopped), ..ExecutionResult::default() }),
-            lease.timing.lease().as_secs_f64(),
-            lease.timing.deadline().as_secs_f64(),
-            ending.lets_later_calls_run(),
-        );
-        Ok(self.run(async |db| query.fetch_optional(db).await).await?.map(|row| Finished {
-            action: StoredAction {
-                status: ending.status(),
-                execution_result: Some(ending.result.clone()),
-                failed_records: ending.failed_records.clone(),
-                written_versions: ending.written.clone(),
-                resolved_at: row.resolved_at,
-                attempts: row.attempts,
-                offered: row.offered,
-                claim_id: row.claim_id,
-                ..lease.action.clone()
-            },
-            next: row.next.map(|Json(next)| Lease::new(next, lease.token, &lease.timing)),
-        }))
     }
 
     /// Takes over up to `limit` actions whose lease has lapsed.

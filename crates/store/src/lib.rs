@@ -1,53 +1,69 @@
 //! Every query on the gate's own tables. Each is a file in `queries/`, with its guard in its name.
 //!
-//! A guarded update that doesn't apply is an ordinary answer, not an error: the caller reads the
-//! action again and decides anew.
+//! A guarded update that doesn't apply is an ordinary answer, not an error: the caller decides anew, on the
+//! action as it now is.
 
 mod approved;
 mod claim;
 mod decide;
+mod finish;
+mod grouped;
 mod history;
 mod lease;
+mod list;
+mod load;
 mod migrate;
 mod outbox;
 mod overrides;
+mod planner;
 mod pool;
 mod prune;
-mod read;
+mod repeats;
 mod stage;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use approved::Approved;
-use countersign_connect::{Address, IS_DIRECT, UrlError};
+use countersign_connect::{Address, UrlError};
+use countersign_domain::action::StoredAction;
+use countersign_domain::ids::ActionId;
 use countersign_receipts::{is_transient, sql_state};
 use countersign_types::{Code, Error, Result};
 pub use decide::Decided;
-pub use lease::{Finished, Lease, Renewal, Start};
-pub use outbox::{Backlog, OutboxEvent, Payload, ReplayFilter};
-use pool::Pool;
-pub use read::Viewer;
-use sqlx::{Connection, PgConnection};
-pub use stage::{Background, Earlier, Staging, Superseded};
+pub use finish::Finished;
+use grouped::Grouped;
+pub use lease::{Lease, Renewal, Start};
+pub use list::Viewer;
+pub use outbox::{Backlog, OutboxEvent, Payload, Portion, ReplayFilter};
+pub use planner::PLANNER_SETTINGS;
+use pool::{Pool, is_read_only};
+pub use repeats::{Background, Earlier};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+pub use stage::{Staging, Superseded};
 use time::OffsetDateTime;
+use uuid::Uuid;
 
-/// Planning a transition takes longer than running it, so each query is planned once a session, for any parameters.
-///
-/// A plan that was made while the tables were small must not scan them as they grow. Nor may it use a bitmap: only a
-/// plain index scan marks the entries of ended actions as dead, so that the next scan skips them.
-const PLANNED_ONCE: &str = "SELECT set_config('plan_cache_mode', 'force_generic_plan', false), \
-    set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false), set_config('jit', 'off', false)";
+/// What a guarded transition comes to. An action that is missing is the usual error.
+pub enum Guarded<T> {
+    Applied(T),
+    /// With the action as it is now.
+    Refused(Box<StoredAction>),
+}
 
-/// With the time-out, a process that stalls in a transaction doesn't keep its locks.
-const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
-
-/// For the queries whose best plan depends on their parameters.
-const BEGIN_REPLANNED: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'; \
-                               SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_bitmapscan = on";
-
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Store {
     pool: Pool,
+    groups: Arc<Groups>,
+}
+
+#[derive(Default)]
+struct Groups {
+    backgrounds: Grouped<repeats::Asked>,
+    stagings: Grouped<stage::NewRows>,
+    loads: Grouped<load::Asked>,
+    decisions: Grouped<decide::Decision>,
+    endings: Grouped<finish::End>,
 }
 
 impl Store {
@@ -55,9 +71,8 @@ impl Store {
     pub fn new(address: &Address) -> Result<Self, UrlError> {
         // sqlx has one limit for waiting and connecting together.
         let patience = address.pool_timeout.or(address.connect_timeout()).unwrap_or(Duration::from_secs(5));
-        // Behind a pooler the session is shared, so it keeps the server's own settings.
-        let on_connect = format!("{PLANNED_ONCE} WHERE {IS_DIRECT}");
-        Ok(Self { pool: Pool::new(address.sqlx_options()?, address.connection_limit, patience, on_connect) })
+        let pool = Pool::new(address.sqlx_options()?, address.connection_limit, patience, planner::on_connect());
+        Ok(Self { pool, groups: Arc::default() })
     }
 
     pub async fn now(&self) -> Result<OffsetDateTime> {
@@ -70,13 +85,28 @@ impl Store {
     }
 
     async fn replanned<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> sqlx::Result<T> {
-        let mut connection = self.pool.acquire().await?;
-        let mut transaction = connection.begin_with(BEGIN_REPLANNED).await?;
-        let value = work(&mut transaction).await?;
-        transaction.commit().await?;
-        connection.keep_warm();
-        Ok(value)
+        let done = self.pool.run(async |db| {
+            let mut transaction = db.begin_with(AssertSqlSafe(planner::begin_replanned())).await?;
+            let value = work(&mut transaction).await?;
+            transaction.commit().await.map(|()| value)
+        });
+        done.await
     }
+
+    async fn guarded<T>(&self, action: &StoredAction, applied: Option<T>) -> Result<Guarded<T>> {
+        Ok(match applied {
+            Some(value) => Guarded::Applied(value),
+            None => Guarded::Refused(self.reload(action).await?.into()),
+        })
+    }
+}
+
+fn uuids(ids: &[ActionId]) -> Vec<Uuid> {
+    ids.iter().map(|id| id.0).collect()
+}
+
+fn parse_action(row: &str) -> Result<StoredAction> {
+    serde_json::from_str(row).map_err(|error| failed(sqlx::Error::decode(error)))
 }
 
 /// sqlx binds JSON as jsonb, which reorders keys, so values go in as text.
@@ -86,7 +116,8 @@ pub fn json_text(value: &impl serde::Serialize) -> String {
 
 /// Logs the cause, which is for operators, and tells the caller only what kind of failure it was.
 fn failed(error: sqlx::Error) -> Error {
-    if is_transient(&error) {
+    // A store is read-only for a moment in a failover.
+    if is_transient(&error) || is_read_only(&error) {
         tracing::warn!(%error, "the store is unavailable");
         Code::Unavailable.error("the gate's database is unavailable")
     } else {

@@ -1,8 +1,8 @@
 use countersign_receipts::sql_state;
-use sqlx::Connection;
 use sqlx::migrate::{MigrateError, Migrator};
+use sqlx::{AssertSqlSafe, Connection};
 
-use crate::Store;
+use crate::{Store, planner};
 
 fn migrator() -> Migrator {
     let mut migrator = sqlx::migrate!();
@@ -20,13 +20,15 @@ impl Store {
     pub async fn migrate(&self) -> Result<(), MigrateError> {
         // The tables stay where they are. A role named countersign would otherwise get a second, empty set
         // once the receipts' schema exists, since a role's namesake comes first in its search path.
-        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;
-                     SET LOCAL plan_cache_mode = auto; SET LOCAL enable_seqscan = on; SET LOCAL enable_bitmapscan = on;
-                     SELECT pg_advisory_xact_lock(hashtext('countersign.migrations'));
-                     SELECT set_config('search_path', relnamespace::regnamespace::text, true)
-                     FROM pg_class WHERE relname = 'ai_action_migrations' AND pg_table_is_visible(oid)";
-        let mut connection = self.pool.acquire().await?;
-        let mut transaction = connection.begin_with(begin).await?;
+        let begin = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {};
+             SELECT pg_advisory_xact_lock(hashtext('countersign.migrations'));
+             SELECT set_config('search_path', relnamespace::regnamespace::text, true)
+             FROM pg_class WHERE relname = 'ai_action_migrations' AND pg_table_is_visible(oid)",
+            planner::as_built()
+        );
+        let mut connection = self.pool.without_time_limit().await?;
+        let mut transaction = connection.begin_with(AssertSqlSafe(begin)).await?;
         migrator().run(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }

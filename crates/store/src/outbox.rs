@@ -19,6 +19,27 @@ pub enum Payload {
     Domain { event: DomainEvent, action_id: Uuid, tenant_id: String, organization_id: Option<String> },
 }
 
+/// Outbox rows that may be read into memory at once, in order.
+pub struct Portion(pub Vec<i64>);
+
+/// `sized` has each row's id and bytes. A row that is larger than a portion gets one to itself.
+fn in_portions(mut sized: Vec<(i64, i32)>) -> Vec<Portion> {
+    const BYTES: i64 = 2 << 20;
+    sized.sort_unstable();
+    let (mut portions, mut room) = (Vec::new(), 0);
+    for (row_id, bytes) in sized {
+        room -= i64::from(bytes);
+        match portions.last_mut() {
+            Some(Portion(row_ids)) if room >= 0 => row_ids.push(row_id),
+            _ => {
+                portions.push(Portion(vec![row_id]));
+                room = BYTES - i64::from(bytes);
+            }
+        }
+    }
+    portions
+}
+
 #[derive(Debug, Default)]
 pub struct ReplayFilter {
     pub since: Option<OffsetDateTime>,
@@ -41,19 +62,14 @@ impl Store {
     }
 
     /// Takes unpublished events. Any that isn't marked comes due again after `retry_after`, longer each time.
-    pub async fn take_due_events(&self, limit: u32, retry_after: Duration) -> Result<Vec<OutboxEvent>> {
-        let query =
-            sqlx::query_file_scalar!("queries/take_due_events.sql", i64::from(limit), retry_after.as_secs_f64());
-        self.events(&self.run(async |db| query.fetch_all(db).await).await?).await
+    pub async fn take_due_events(&self, limit: u32, retry_after: Duration) -> Result<Vec<Portion>> {
+        let query = sqlx::query_file!("queries/take_due_events.sql", i64::from(limit), retry_after.as_secs_f64());
+        let query = query.map(|row| (row.id, row.bytes));
+        self.run(async |db| query.fetch_all(db).await).await.map(in_portions)
     }
 
-    pub async fn events_to_replay(
-        &self,
-        filter: &ReplayFilter,
-        after_row_id: i64,
-        limit: u32,
-    ) -> Result<Vec<OutboxEvent>> {
-        let query = sqlx::query_file_scalar!(
+    pub async fn events_to_replay(&self, filter: &ReplayFilter, after_row_id: i64, limit: u32) -> Result<Vec<Portion>> {
+        let query = sqlx::query_file!(
             "queries/events_to_replay.sql",
             after_row_id,
             filter.since,
@@ -61,7 +77,8 @@ impl Store {
             filter.action_id,
             i64::from(limit)
         );
-        self.events(&self.replanned(async |db| query.fetch_all(db).await).await.map_err(failed)?).await
+        let query = query.map(|row| (row.id, row.bytes));
+        self.replanned(async |db| query.fetch_all(db).await).await.map(in_portions).map_err(failed)
     }
 
     pub async fn mark_published(&self, row_ids: &[i64]) -> Result<()> {
@@ -69,10 +86,7 @@ impl Store {
         self.run(async |db| query.execute(db).await).await.map(drop)
     }
 
-    async fn events(&self, row_ids: &[i64]) -> Result<Vec<OutboxEvent>> {
-        if row_ids.is_empty() {
-            return Ok(Vec::new());
-        }
+    pub async fn events(&self, Portion(row_ids): &Portion) -> Result<Vec<OutboxEvent>> {
         let query = sqlx::query_file!("queries/events.sql", row_ids).map(|row| {
             let Json(status) = row.status;
             let expired = status == Status::Expired;

@@ -1,33 +1,19 @@
 use std::time::Duration;
 
-use countersign_domain::action::{Proposal, ProposalId, Staged, StoredAction};
-use countersign_domain::caller::Requester;
-use countersign_domain::policy::read_override;
-use countersign_types::{Code, FieldDiff, MutationPolicy, Result};
+use countersign_domain::action::{Proposal, Staged, StoredAction};
+use countersign_domain::ids::{ActionId, ProposalId};
+use countersign_types::{Code, FieldDiff, Result};
 use serde::Serialize;
 use sqlx::{Connection, PgConnection};
+use time::OffsetDateTime;
 use uuid::Uuid;
 
-use crate::{BEGIN, Store, failed, json_text};
-
-/// The action that a call id was seen with.
-pub struct Earlier {
-    pub call_key: String,
-    pub idempotency_key: String,
-    pub proposal_id: ProposalId,
-}
-
-/// What the store knows that bears on a call.
-pub struct Background {
-    /// Never cached, so that an override holds on all replicas at once.
-    pub overrides: Vec<MutationPolicy>,
-    /// Some action has this idempotency key, or one of these call keys.
-    pub was_seen: bool,
-}
+use crate::grouped::{Company, Member, column};
+use crate::planner::BEGIN;
+use crate::{Store, decide, failed, json_text};
 
 pub struct Staging<'a> {
-    pub requester: &'a Requester,
-    pub actions: &'a [Staged],
+    pub actions: Vec<Staged>,
     /// One for each action, or none.
     pub call_keys: &'a [String],
     pub ttl: Duration,
@@ -38,7 +24,7 @@ pub struct Staging<'a> {
 
 /// Pending actions that end in the transaction that stages their successor.
 pub struct Superseded<'a> {
-    pub ids: Vec<Uuid>,
+    pub ids: Vec<ActionId>,
     pub by_user_id: Option<&'a str>,
 }
 
@@ -50,10 +36,11 @@ struct NewRow<'a> {
     target_record_id: Option<&'a str>,
     field_diff: &'a [FieldDiff],
     record_version: Option<&'a str>,
+    traceparent: Option<&'a str>,
 }
 
 impl<'a> NewRow<'a> {
-    fn new(staged: &'a Staged) -> Self {
+    fn new(staged: &'a Staged, traceparent: Option<&'a str>) -> Self {
         let only = staged.only_record();
         Self {
             staged,
@@ -61,116 +48,98 @@ impl<'a> NewRow<'a> {
             target_record_id: only.map(|record| record.record_id.as_str()),
             field_diff: only.map_or(&[], |record| &record.field_diff),
             record_version: only.and_then(|record| record.record_version.as_deref()),
+            traceparent,
         }
     }
 }
 
-fn lost_a_race(error: &sqlx::Error) -> bool {
+pub fn lost_a_race(error: &sqlx::Error) -> bool {
     error.as_database_error().is_some_and(|error| error.is_unique_violation())
 }
 
-impl Store {
-    pub async fn background(
-        &self,
-        requester: &Requester,
-        idempotency_key: Option<&str>,
-        call_keys: &[String],
-    ) -> Result<Background> {
-        let Requester { tenant_id, organization_id, agent_id, .. } = requester;
-        let query = sqlx::query_file!(
-            "queries/background.sql",
-            tenant_id,
-            agent_id,
-            organization_id.as_deref(),
-            idempotency_key,
-            call_keys
+pub struct NewRows {
+    ids: Vec<Uuid>,
+    json: String,
+    call_keys: Vec<String>,
+    ttl: Duration,
+    max_pending: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Inserted {
+    id: Uuid,
+    created_at: OffsetDateTime,
+    expires_at: OffsetDateTime,
+}
+
+impl Member for NewRows {
+    type Answer = Inserted;
+
+    async fn run(db: &mut PgConnection, members: &[&Self], company: Company) -> sqlx::Result<Vec<Option<Inserted>>> {
+        let calls = members.iter().flat_map(|new| new.call_keys.iter().cloned().zip(new.ids.iter().copied()));
+        let (call_keys, called): (Vec<_>, Vec<_>) = calls.unzip();
+        let query = sqlx::query_file_as!(
+            Inserted,
+            "queries/stage_if_room.sql",
+            column(members, |new| &*new.json) as _,
+            &column(members, |new| new.ttl.as_secs_f64()),
+            members.iter().map(|new| i64::from(new.max_pending)).min(),
+            &call_keys,
+            &called,
+            company.lock_timeout(),
         );
-        let row = self.run(async |db| query.fetch_one(db).await).await?;
-        Ok(Background {
-            overrides: row.overrides.iter().map(|stored| read_override(stored)).collect(),
-            was_seen: row.was_seen,
-        })
+        let rows = query.fetch_all(db).await?;
+        Ok(column(members, |new| rows.iter().find(|row| new.ids.first() == Some(&row.id)).copied()))
     }
 
-    pub async fn find_by_calls(&self, call_keys: &[String]) -> Result<Vec<Earlier>> {
-        let query = sqlx::query_file!("queries/find_by_calls.sql", call_keys).map(|row| Earlier {
-            call_key: row.call_key,
-            idempotency_key: row.idempotency_key,
-            proposal_id: ProposalId::of(row.id, row.batch_id),
-        });
-        self.run(async |db| query.fetch_all(db).await).await
+    fn bytes(&self) -> usize {
+        self.json.len()
     }
+}
 
-    /// The newest proposal that holds an action with this key.
-    pub async fn find_latest(&self, tenant_id: &str, idempotency_key: &str) -> Result<Option<Proposal>> {
-        let query = sqlx::query_file!("queries/find_latest.sql", idempotency_key);
-        match self.run(async |db| query.fetch_optional(db).await).await? {
-            Some(row) => self.load(tenant_id, ProposalId::of(row.id, row.batch_id)).await.map(Some),
-            None => Ok(None),
-        }
-    }
-
-    /// Ties call ids to the actions that they collapsed onto. False if another prepare took one of them first.
-    pub async fn remember_calls(&self, call_keys: &[String], action_ids: &[Uuid]) -> Result<bool> {
-        let query = sqlx::query_file!("queries/insert_calls.sql", call_keys, action_ids);
-        match self.pool.run(async |db| query.execute(db).await).await {
-            Ok(_) => Ok(true),
-            Err(error) if lost_a_race(&error) => Ok(false),
+impl Store {
+    /// None if another request got there first, in which case nothing has changed.
+    pub async fn stage(&self, staging: Staging<'_>) -> Result<Option<Proposal>> {
+        let Staging { actions, call_keys, ttl, max_pending, superseded, traceparent } = staging;
+        let rows: Vec<_> = actions.iter().map(|staged| NewRow::new(staged, traceparent.as_deref())).collect();
+        let ids = actions.iter().map(|staged| staged.id.0).collect();
+        let new = NewRows { ids, json: json_text(&rows), call_keys: call_keys.into(), ttl, max_pending };
+        let inserted = match superseded.zip(actions.first()) {
+            None => self.groups.stagings.ask(&self.pool, new).await.map(Some),
+            Some((superseded, first)) => self.replace(&superseded, ProposalId::of(first.id, first.batch_id), new).await,
+        };
+        match inserted {
+            Ok(Some(Some(Inserted { created_at, expires_at, .. }))) => {
+                let pending = |staged| StoredAction::pending(staged, created_at, expires_at, traceparent.clone());
+                Ok(Proposal::new(actions.into_iter().map(pending).collect(), created_at))
+            }
+            Ok(Some(None)) => Err(Code::TooManyPending.error(format_args!(
+                "limits.pending_actions allows {max_pending} pending actions for one user and agent"
+            ))),
+            Ok(None) => Ok(None),
+            Err(error) if lost_a_race(&error) => Ok(None),
             Err(error) => Err(failed(error)),
         }
     }
 
-    /// None if another request got there first, in which case nothing has changed.
-    pub async fn stage(&self, staging: &Staging<'_>) -> Result<Option<Proposal>> {
-        let mut connection = self.pool.acquire().await.map_err(failed)?;
-        let Some(superseded) = &staging.superseded else {
-            let staged = insert(&mut connection, staging).await?;
-            if staged.is_some() {
-                connection.keep_warm();
+    /// None if one of the superseded actions is no longer pending, and nothing inside if there is no room.
+    async fn replace(
+        &self,
+        superseded: &Superseded<'_>,
+        successor: ProposalId,
+        new: NewRows,
+    ) -> sqlx::Result<Option<Option<Inserted>>> {
+        let replaced = self.pool.run_untidy(async |db| {
+            let mut transaction = db.begin_with(BEGIN).await?;
+            if !decide::supersede(&mut transaction, superseded, successor).await? {
+                return Ok(None);
             }
-            return Ok(staged);
-        };
-        let successor = staging.actions.first().map(|first| first.batch_id.unwrap_or(first.id));
-        let mut transaction = connection.begin_with(BEGIN).await.map_err(failed)?;
-        if !crate::decide::supersede(&mut transaction, superseded, successor).await? {
-            return Ok(None);
-        }
-        let staged = insert(&mut transaction, staging).await?;
-        if staged.is_some() {
-            transaction.commit().await.map_err(failed)?;
-        }
-        Ok(staged)
-    }
-}
-
-async fn insert(connection: &mut PgConnection, staging: &Staging<'_>) -> Result<Option<Proposal>> {
-    let rows: Vec<_> = staging.actions.iter().map(NewRow::new).collect();
-    let called: Vec<_> = staging.actions.iter().map(|action| action.id).take(staging.call_keys.len()).collect();
-    let query = sqlx::query_file!(
-        "queries/stage_if_room.sql",
-        json_text(&rows),
-        staging.ttl.as_secs_f64(),
-        staging.traceparent,
-        i64::from(staging.max_pending),
-        staging.requester.tenant_id,
-        staging.requester.user_id,
-        staging.requester.agent_id,
-        staging.call_keys,
-        &called,
-    );
-    match query.fetch_optional(connection).await {
-        Ok(Some(row)) => {
-            let pending = |staged: &Staged| {
-                StoredAction::pending(staged.clone(), row.created_at, row.expires_at, staging.traceparent.clone())
-            };
-            Ok(Proposal::new(staging.actions.iter().map(pending).collect(), row.read_at))
-        }
-        Ok(None) => {
-            let limit = staging.max_pending;
-            Err(Code::TooManyPending
-                .error(format_args!("limits.pending_actions allows {limit} pending actions for one user and agent")))
-        }
-        Err(error) if lost_a_race(&error) => Ok(None),
-        Err(error) => Err(failed(error)),
+            let inserted = NewRows::run(&mut transaction, &[&new], Company::Alone).await?.pop().flatten();
+            if inserted.is_some() {
+                transaction.commit().await?;
+            }
+            Ok(Some(inserted))
+        });
+        replaced.await
     }
 }

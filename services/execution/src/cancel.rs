@@ -1,6 +1,7 @@
-use countersign_domain::action::{Proposal, ProposalId, expired};
+use countersign_domain::action::{Proposal, expired};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::{Caller, VIEW};
+use countersign_domain::ids::ProposalId;
 use countersign_domain::intake::note;
 use countersign_service::telemetry::traceparent;
 use countersign_types::{Code, Result, Status};
@@ -9,7 +10,7 @@ use crate::{Execution, metrics};
 
 impl Execution {
     /// Cancels; a second time, it answers the same and changes nothing.
-    pub async fn call_off(&self, caller: &Caller, id: ProposalId, reason: Option<String>) -> Result<Proposal> {
+    pub async fn cancel(&self, caller: &Caller, id: ProposalId, reason: Option<String>) -> Result<Proposal> {
         let person = if let Caller::Person(person) = caller { Some(person) } else { None };
         person.map(|person| person.require(VIEW)).transpose()?;
         let proposal = self.visible(caller, id).await?;
@@ -21,7 +22,7 @@ impl Execution {
             self.gate.store.cancel(&proposal, person, reason.as_deref(), traceparent()).await?;
             proposal = self.gate.store.load(caller.tenant_id(), id).await?;
             proposal.actions().iter().for_each(|action| self.gate.bus.ended(&action.staged));
-            if person.is_some() && proposal.first().status == Status::Cancelled {
+            if person.is_some() && proposal.first().status() == Status::Cancelled {
                 metrics::decided(&proposal, "cancelled");
             }
         }

@@ -1,36 +1,41 @@
 //! Claim, Renew and Report: an agent's runtime runs its own tool under the gate's lease.
 
-use countersign_domain::action::{ProposalId, StoredAction};
+use countersign_domain::action::{Proposal, StoredAction};
 use countersign_domain::caller::Caller;
-use countersign_domain::intake::check_id;
+use countersign_domain::ids::{ClaimId, ProposalId};
 use countersign_domain::message;
-use countersign_store::{Approved, Renewal, Start, Store};
-use countersign_types::json::parse_lossless;
-use countersign_types::{Claim, Code, FailedRecord, Receipt, RecordVersion, Report, Result, Status};
+use countersign_domain::phase::{NextStep, next_step};
+use countersign_store::{Approved, Guarded, Renewal, Start, Store};
+use countersign_types::json::{escape_nul, parse_lossless};
+use countersign_types::{Claim, Code, FailedRecord, Receipt, RecordVersion, Report, Result};
 use serde_json::Value;
+use tracing::Instrument;
 
 use crate::Execution;
 
 impl Execution {
     /// The calling agent's own action, on a tool that its runtime runs.
-    pub async fn runtime_action(&self, caller: Caller, id: ProposalId, claim_id: &str) -> Result<StoredAction> {
-        let action = self.visible(&Caller::Agent(caller.agent()?), id).await?.into_first();
-        check_id("claimId", claim_id)?;
-        if !action.staged.runs_in_runtime {
+    pub async fn runtime_action(&self, caller: Caller, id: ProposalId) -> Result<Proposal> {
+        let proposal = self.visible(&Caller::Agent(caller.agent()?), id).await?;
+        if !proposal.first().staged.runs_in_runtime {
             return Err(Code::InvalidRequest.error("the gate runs this tool itself; wait for its outcome"));
         }
-        Ok(action)
+        Ok(proposal)
     }
 
-    pub async fn grant(&self, action: StoredAction, claim_id: &str, versions: Vec<RecordVersion>) -> Result<Claim> {
-        let is_own = action.status == Status::Executing && action.claim_id.as_deref() == Some(claim_id);
-        let approved =
-            if is_own || action.is_claimable() { self.try_claim(&action, claim_id, &versions).await? } else { None };
-        let action = self.gate.views.action(self.gate.store.reload(&action).await?);
+    pub async fn claim(&self, proposal: Proposal, claim: &ClaimId, versions: Vec<RecordVersion>) -> Result<Claim> {
+        let action = proposal.first();
+        let approved = match next_step(action, proposal.read_at) {
+            NextStep::AwaitClaim => self.try_claim(action, claim, stale_records(action, &versions)?).await?,
+            // A claim that is asked for again may already have written, which changes the versions.
+            NextStep::AwaitReport(holder) if holder == claim => self.try_claim(action, claim, Vec::new()).await?,
+            _ => None,
+        };
+        let action = self.gate.views.action(self.gate.store.reload(action).await?);
         Ok(Claim {
             granted: approved.is_some(),
             input: approved.as_ref().map(|approved| approved.input().clone()).unwrap_or_default(),
-            idempotency_key: approved.map(|approved| approved.action_id().into()),
+            idempotency_key: approved.map(|approved| approved.action_id().to_string()),
             lease_seconds: self.gate.config.timing.lease().as_secs().try_into().unwrap_or(u32::MAX),
             model_message: message::for_action(&action),
             pending_action: action,
@@ -41,16 +46,14 @@ impl Execution {
     async fn try_claim(
         &self,
         action: &StoredAction,
-        claim_id: &str,
-        versions: &[RecordVersion],
+        claim: &ClaimId,
+        stale: Vec<FailedRecord>,
     ) -> Result<Option<Approved>> {
         let (store, timing) = (&self.gate.store, &self.gate.config.timing);
-        // A claim that is asked for again may already have written, which changes the versions.
-        let stale = if action.claim_id.is_none() { stale_records(action, versions)? } else { Vec::new() };
         let refusal = match self.providers.reopen(&action.staged).await {
             Err(error) => Receipt::failed(error),
             Ok(_) if !stale.is_empty() => Receipt::all_failed(stale),
-            Ok(tool) => match store.claim(action, claim_id, &tool.contract.schema, timing).await? {
+            Ok(tool) => match store.claim(action, claim, &tool.contract.schema, timing).await? {
                 Start::Started(approved) => return Ok(Some(*approved)),
                 Start::LeaseLost => return Ok(None),
                 Start::Barred(error) => Receipt::failed(error),
@@ -62,8 +65,8 @@ impl Execution {
         Ok(None)
     }
 
-    pub async fn extend_claim(&self, action: &StoredAction, claim_id: &str) -> Result<()> {
-        match self.gate.store.renew_claim(action, claim_id, &self.gate.config.timing).await? {
+    pub async fn renew(&self, proposal: &Proposal, claim: &ClaimId) -> Result<()> {
+        match self.gate.store.renew_claim(proposal.first(), claim, &self.gate.config.timing).await? {
             Renewal::Held => Ok(()),
             Renewal::PastDeadline => {
                 Err(Code::DeadlineExceeded.error("the action's deadline has passed; report at once"))
@@ -72,14 +75,14 @@ impl Execution {
         }
     }
 
-    pub async fn take_report(self, action: StoredAction, claim_id: String, report: Report) -> Result<StoredAction> {
+    pub async fn report(&self, proposal: Proposal, claim: &ClaimId, report: Report) -> Result<StoredAction> {
+        let action = proposal.first();
         let never_held = || Code::InvalidStatus.error("this claim never held the action");
-        let lease = Store::claimed_lease(&action, &claim_id, &self.gate.config.timing).ok_or_else(never_held)?;
+        let lease = Store::claimed_lease(action, claim, &self.gate.config.timing).ok_or_else(never_held)?;
         let receipt = match report {
             Report::Error(failure) => Receipt::failed(failure),
             Report::Output(output) => Receipt {
-                output: parse_lossless(&output.0)
-                    .unwrap_or_else(|_| Value::String(countersign_types::json::escape_nul(&output.0))),
+                output: parse_lossless(&output.0).unwrap_or_else(|_| Value::String(escape_nul(&output.0))),
                 written: action
                     .staged
                     .records
@@ -89,11 +92,21 @@ impl Execution {
                 ..Receipt::default()
             },
         };
-        let Some(finished) = self.finish(&lease, receipt).await? else { return self.gate.store.reload(&action).await };
-        if let Some(next) = finished.next {
-            self.spawn_run(next, None);
-        }
-        Ok(finished.action)
+        // tonic drops a handler whose caller has left, and a dropped query still commits. The next call would have no run.
+        let this = self.clone();
+        let ended = self.gate.tasks.spawn(
+            async move {
+                Ok(match this.finish(&lease, receipt).await? {
+                    Guarded::Applied(finished) => {
+                        finished.next.into_iter().for_each(|next| this.spawn_run(next));
+                        finished.action
+                    }
+                    Guarded::Refused(stored) => *stored,
+                })
+            }
+            .in_current_span(),
+        );
+        ended.await.map_err(|error| Code::Internal.error(error))?
     }
 }
 

@@ -2,25 +2,37 @@
 
 use std::time::Duration;
 
-use countersign_domain::action::{Proposal, ProposalId, expired};
+use countersign_domain::action::{Proposal, expired};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Person;
+use countersign_domain::ids::ProposalId;
+use countersign_domain::phase::{NextStep, next_step};
 use countersign_domain::policy::Access;
 use countersign_domain::verdict::{Selection, Verdict};
-use countersign_service::overloaded;
+use countersign_events::Topic;
+use countersign_providers::OpenTool;
 use countersign_service::telemetry::{link_to, traceparent};
+use countersign_service::{begin_waiting, overloaded, tenant_share};
+use countersign_sharing::Place;
+use countersign_store::Lease;
 use countersign_types::{Code, MutationPolicy, Result, Status, Step};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
+use tracing::{Instrument, Span};
 
-use crate::runner::Run;
+use crate::write::Begun;
 use crate::{Execution, metrics};
 
-/// Recovery, pruning and listening are tasks too.
-const BACKGROUND_DUTIES: usize = 3;
+/// What the last approval that was needed leads to.
+struct Run<'a> {
+    lease: Lease,
+    begun: Option<Begun<'a>>,
+    _place: Place,
+}
 
 impl Execution {
     /// Approves, and waits a while for the run.
-    pub async fn approve(
+    pub async fn confirm(
         &self,
         person: Person,
         id: ProposalId,
@@ -29,20 +41,41 @@ impl Execution {
     ) -> Result<Proposal> {
         let longest = self.gate.config.timing.confirm_wait();
         let wait = wait_seconds.map_or(longest, |seconds| longest.min(Duration::from_secs(seconds.into())));
-        let (notices, this) = (self.gate.bus.subscribe(), self.clone());
-        let (proposal, run) = self.detached(async move { this.decide(&person, id, &selection).await }).await?;
+        let watch = self.gate.bus.waiters.watch(Topic::End(id));
+
+        // tonic drops a handler whose caller has left, and a dropped query still commits. The action would have no run.
+        let ((tell, told), this, span) = (oneshot::channel(), self.clone(), Span::current());
+        let run = self.gate.tasks.spawn(async move {
+            let (answer, run) = match this.decide(&person, id, &selection).instrument(span).await {
+                Ok((proposal, run)) => (Ok(proposal), run),
+                Err(error) => (Err(error), None),
+            };
+            _ = tell.send(answer);
+            let Run { lease, begun, _place } = run?;
+            this.run(lease, begun).await
+        });
+        let proposal = told.await.map_err(|error| Code::Internal.error(error))??;
+        // The approval stands even if there is no room to wait for its outcome.
+        if !proposal.any(Status::Executing) || wait.is_zero() || begin_waiting().is_err() {
+            return Ok(proposal);
+        }
         let deadline = Instant::now() + wait;
         // This replica's own run of a single action brings the ending with it, which saves reading it back.
-        if let (ProposalId::Action(_), Some(run)) = (id, run)
+        if let ProposalId::Action(_) = id
             && let Ok(Ok(Some(ended))) = timeout_at(deadline, run).await
         {
             return Ok(Proposal::new(vec![ended], proposal.read_at).unwrap_or(proposal));
         }
-        self.wait_until(notices, id, proposal, deadline, |proposal| !proposal.any(Status::Executing)).await
+        self.wait_until(watch, id, proposal, deadline, Proposal::has_ended).await
     }
 
     /// Goes round again only when another request has changed the proposal, which can happen only so often.
-    async fn decide(&self, person: &Person, id: ProposalId, selection: &Selection) -> Result<(Proposal, Option<Run>)> {
+    async fn decide(
+        &self,
+        person: &Person,
+        id: ProposalId,
+        selection: &Selection,
+    ) -> Result<(Proposal, Option<Run<'_>>)> {
         let (store, config) = (&self.gate.store, &self.gate.config);
         loop {
             let (proposal, overrides) = store.load_with_overrides(&person.tenant_id, id).await?;
@@ -51,35 +84,36 @@ impl Execution {
             if proposal.was_approved() {
                 return Ok((proposal, None));
             }
-            if proposal.any(Status::Expired) || (proposal.is_pending() && proposal.is_overdue()) {
-                if !proposal.any(Status::Pending) {
-                    return Err(expired());
-                }
+            if proposal.actions().iter().any(|action| next_step(action, proposal.read_at) == NextStep::Expire) {
                 store.expire_if_overdue(&proposal).await?;
                 proposal.actions().iter().for_each(|action| self.gate.bus.ended(&action.staged));
                 continue;
+            }
+            if proposal.any(Status::Expired) {
+                return Err(expired());
             }
 
             let mut verdict = Verdict::new(&proposal, &Approvers::of(&proposal, config), person, selection)?;
             if verdict.adds_nothing() {
                 return Ok((proposal, None));
             }
-            // A run outlives its request, so the limit on requests alone wouldn't bound the runs.
-            if self.gate.tasks.len() > 4 * config.limits.concurrent_requests as usize + BACKGROUND_DUTIES {
-                return Err(overloaded("too many writes are running"));
-            }
+            let place = self.runs.try_take(&[tenant_share(&person.tenant_id)]);
+            let _place = place.ok_or_else(|| overloaded("too many writes are running"))?;
             link_to(proposal.first().traceparent.as_deref());
-            if let Err(refusal) = self.recheck(&mut verdict, selection, &overrides).await {
+            let first_tool = match self.recheck(&mut verdict, selection, &overrides).await {
+                Ok(first_tool) => first_tool,
                 // What looks stale may be the write of a confirm that won the race.
-                if !store.load(&person.tenant_id, id).await?.is_pending() {
-                    continue;
+                Err(_) if !store.load(&person.tenant_id, id).await?.is_pending() => continue,
+                Err(refusal) => {
+                    store
+                        .note(&proposal.ids(), Step::Refused, Some(&person.user_id), &refusal.to_string(), None)
+                        .await?;
+                    return Err(refusal);
                 }
-                store.note(&proposal.ids(), Step::Refused, Some(&person.user_id), &refusal.to_string(), None).await?;
-                return Err(refusal);
-            }
+            };
             if let Some(decided) = store.decide(&verdict, &config.timing, traceparent()).await? {
                 for action in decided.proposal.actions() {
-                    if action.status.has_ended() {
+                    if action.status().has_ended() {
                         self.gate.bus.ended(&action.staged)
                     } else {
                         self.gate.bus.changed(&action.staged)
@@ -88,17 +122,19 @@ impl Execution {
                 if decided.lease.is_some() {
                     metrics::decided(&decided.proposal, "approved");
                 }
-                return Ok((decided.proposal, decided.lease.map(|lease| self.spawn_run(lease, decided.started))));
+                let begun = decided.started.zip(first_tool).map(|(approved, tool)| Begun { approved, tool });
+                return Ok((decided.proposal, decided.lease.map(|lease| Run { lease, begun, _place })));
             }
         }
     }
 
+    /// Gives the first approved call's tool.
     async fn recheck(
         &self,
         verdict: &mut Verdict<'_>,
         selection: &Selection,
         overrides: &[MutationPolicy],
-    ) -> Result<()> {
+    ) -> Result<Option<OpenTool<'_>>> {
         let (requester, features) = (verdict.proposal().requester().clone(), verdict.person().features.clone());
         let access = Access::new(&self.gate.config, &requester, &features)?;
 
@@ -123,15 +159,16 @@ impl Execution {
             );
         }
 
+        let mut first_tool = None;
         for (action, call) in calls {
             let rechecked = async {
                 let tool = self.providers.reopen(&action.staged).await?;
                 let stale = tool.changed_since(action).await?;
                 metrics::stale_records(stale.len(), "recheck");
-                call.rechecked(action, stale, tool.contract.described.keeps_receipts)
+                call.rechecked(action, stale, tool.contract.described.keeps_receipts).map(|()| tool)
             };
-            rechecked.await.map_err(|error| action.staged.blame(error))?;
+            first_tool.get_or_insert(rechecked.await.map_err(|error| action.staged.blame(error))?);
         }
-        Ok(())
+        Ok(first_tool)
     }
 }

@@ -8,15 +8,15 @@ use countersign_types::{AgentPolicy, Code, MutationPolicy, PolicyOverride, Resul
 use crate::Execution;
 
 impl Execution {
-    pub async fn policies(&self, person: &Person) -> Result<Vec<AgentPolicy>> {
+    pub async fn list_policies(&self, person: &Person) -> Result<Vec<AgentPolicy>> {
         let mut policies = Vec::new();
         for agent_id in self.gate.config.agents.keys() {
-            policies.push(self.policy(person, agent_id).await?);
+            policies.push(self.get_policy(person, agent_id).await?);
         }
         Ok(policies)
     }
 
-    pub async fn policy(&self, person: &Person, agent_id: &str) -> Result<AgentPolicy> {
+    pub async fn get_policy(&self, person: &Person, agent_id: &str) -> Result<AgentPolicy> {
         let (inherited, own_override) = self.inherited_and_own(person, agent_id).await?;
         Ok(AgentPolicy {
             agent_id: agent_id.into(),
@@ -26,7 +26,7 @@ impl Execution {
         })
     }
 
-    pub async fn tighten(
+    pub async fn set_policy(
         &self,
         person: &Person,
         agent_id: &str,
@@ -39,13 +39,13 @@ impl Execution {
                 .error(format_args!("an override can only tighten, and {policy} is looser than {inherited}")));
         }
         self.gate.store.set_override(person, agent_id, policy, note("notes", notes)?.as_deref()).await?;
-        self.policy(person, agent_id).await
+        self.get_policy(person, agent_id).await
     }
 
-    pub async fn remove_override(&self, person: &Person, agent_id: &str) -> Result<AgentPolicy> {
+    pub async fn clear_policy(&self, person: &Person, agent_id: &str) -> Result<AgentPolicy> {
         self.gate.config.agent(agent_id)?;
         self.gate.store.clear_override(person, agent_id).await?;
-        self.policy(person, agent_id).await
+        self.get_policy(person, agent_id).await
     }
 
     /// The policy that comes from above the person's own scope, and that scope's override.

@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use countersign_types::Result;
@@ -11,7 +12,17 @@ const MAX_TASKS: usize = 512;
 
 impl Execution {
     pub async fn keep_recovering(self) {
-        self.gate.repeat("recover", INTERVAL, || self.recover()).await;
+        let (store, timing) = (&self.gate.store, &self.gate.config.timing);
+        let has_failed = &AtomicBool::new(false);
+        let pass = || async {
+            // Nobody could renew while the store was down, so those who still hold a result get time to hand it in.
+            if has_failed.swap(true, Ordering::Relaxed) {
+                store.take_lapsed(0, timing).await?;
+                self.gate.stopping.run_until_cancelled(tokio::time::sleep(timing.lease() / 2)).await;
+            }
+            self.recover().await.map(|()| has_failed.store(false, Ordering::Relaxed))
+        };
+        self.gate.repeat("recover", INTERVAL, pass).await;
     }
 
     /// Takes over the actions whose lease has lapsed.
@@ -21,7 +32,7 @@ impl Execution {
         metrics::recoveries(leases.len());
         for lease in leases {
             tracing::info!(action_id = %lease.action().id(), "took over a lapsed lease");
-            self.spawn_run(lease, None);
+            self.spawn_run(lease);
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
-use countersign_domain::action::{ProposalId, parse_id};
 use countersign_domain::caller::{MANAGE_SETTINGS, VIEW};
+use countersign_domain::ids::{ActionId, BatchId, ClaimId, ProposalId, parse_id};
 use countersign_domain::verdict::Selection;
 use countersign_proto::v1::execution_service_server::ExecutionService;
 use countersign_proto::{Wire, v1};
@@ -10,11 +10,11 @@ use tonic::Request;
 use crate::Execution;
 
 fn action(id: &str) -> Result<ProposalId> {
-    parse_id(id).map(ProposalId::Action)
+    parse_id(id).map(ActionId).map(ProposalId::Action)
 }
 
 fn batch(id: &str) -> Result<ProposalId> {
-    parse_id(id).map(ProposalId::Batch)
+    parse_id(id).map(BatchId).map(ProposalId::Batch)
 }
 
 #[tonic::async_trait]
@@ -24,7 +24,7 @@ impl ExecutionService for Execution {
             .answer(request, |caller, request| async move {
                 let selection = request.only.map_or(Selection::Whole, |only| Selection::Records(only.record_ids));
                 let proposal = self
-                    .approve(caller.person_with(VIEW)?, action(&request.action_id)?, selection, request.wait_seconds)
+                    .confirm(caller.person_with(VIEW)?, action(&request.action_id)?, selection, request.wait_seconds)
                     .await?;
                 Ok(self.gate.views.outcome(proposal.into_first()).into_wire())
             })
@@ -36,7 +36,7 @@ impl ExecutionService for Execution {
             .answer(request, |caller, request| async move {
                 let selection = Selection::Calls(request.approved_call_ids);
                 let proposal = self
-                    .approve(caller.person_with(VIEW)?, batch(&request.batch_id)?, selection, request.wait_seconds)
+                    .confirm(caller.person_with(VIEW)?, batch(&request.batch_id)?, selection, request.wait_seconds)
                     .await?;
                 Ok(self.gate.views.batch_outcome(proposal).into_wire())
             })
@@ -46,7 +46,7 @@ impl ExecutionService for Execution {
     async fn cancel(&self, request: Request<v1::CancelRequest>) -> Answer<v1::Outcome> {
         self.gate
             .answer(request, |caller, request| async move {
-                let proposal = self.call_off(&caller, action(&request.action_id)?, request.reason).await?;
+                let proposal = self.cancel(&caller, action(&request.action_id)?, request.reason).await?;
                 Ok(Outcome { ok: true, ..self.gate.views.outcome(proposal.into_first()) }.into_wire())
             })
             .await
@@ -55,7 +55,7 @@ impl ExecutionService for Execution {
     async fn cancel_batch(&self, request: Request<v1::CancelBatchRequest>) -> Answer<v1::BatchOutcome> {
         self.gate
             .answer(request, |caller, request| async move {
-                let proposal = self.call_off(&caller, batch(&request.batch_id)?, request.reason).await?;
+                let proposal = self.cancel(&caller, batch(&request.batch_id)?, request.reason).await?;
                 Ok(BatchOutcome { ok: true, ..self.gate.views.batch_outcome(proposal) }.into_wire())
             })
             .await
@@ -64,8 +64,9 @@ impl ExecutionService for Execution {
     async fn claim(&self, request: Request<v1::ClaimRequest>) -> Answer<v1::ClaimResponse> {
         self.gate
             .answer(request, |caller, request| async move {
-                let stored = self.runtime_action(caller, action(&request.action_id)?, &request.claim_id).await?;
-                Ok(self.grant(stored, &request.claim_id, Wire::from_wire(request.versions)?).await?.into_wire())
+                let stored = self.runtime_action(caller, action(&request.action_id)?).await?;
+                let claim = ClaimId::new(request.claim_id)?;
+                Ok(self.claim(stored, &claim, Wire::from_wire(request.versions)?).await?.into_wire())
             })
             .await
     }
@@ -73,8 +74,9 @@ impl ExecutionService for Execution {
     async fn renew(&self, request: Request<v1::RenewRequest>) -> Answer<v1::RenewResponse> {
         self.gate
             .answer(request, |caller, request| async move {
-                let stored = self.runtime_action(caller, action(&request.action_id)?, &request.claim_id).await?;
-                self.extend_claim(&stored, &request.claim_id).await.map(|()| v1::RenewResponse {})
+                let stored = self.runtime_action(caller, action(&request.action_id)?).await?;
+                let claim = ClaimId::new(request.claim_id)?;
+                self.renew(&stored, &claim).await.map(|()| v1::RenewResponse {})
             })
             .await
     }
@@ -82,13 +84,14 @@ impl ExecutionService for Execution {
     async fn report(&self, request: Request<v1::ReportRequest>) -> Answer<v1::Outcome> {
         self.gate
             .answer(request, |caller, request| async move {
-                let stored = self.runtime_action(caller, action(&request.action_id)?, &request.claim_id).await?;
+                let stored = self.runtime_action(caller, action(&request.action_id)?).await?;
+                let claim = ClaimId::new(request.claim_id)?;
                 let report = match request.result {
                     Some(v1::report_request::Result::OutputJson(text)) => Report::Output(JsonText(text)),
                     Some(v1::report_request::Result::Error(failure)) => Report::Error(Wire::from_wire(failure)?),
                     None => return Err(Code::InvalidRequest.error("a report needs an output or an error")),
                 };
-                let ended = self.detached(self.clone().take_report(stored, request.claim_id, report)).await?;
+                let ended = self.report(stored, &claim, report).await?;
                 Ok(self.gate.views.outcome(ended).into_wire())
             })
             .await
@@ -114,7 +117,7 @@ impl ExecutionService for Execution {
     async fn list(&self, request: Request<v1::ListRequest>) -> Answer<v1::ListResponse> {
         self.gate
             .answer(request, |caller, request| async {
-                Ok(self.page(&caller.reader()?, Wire::from_wire(request)?).await?.into_wire())
+                Ok(self.list(&caller.reader()?, Wire::from_wire(request)?).await?.into_wire())
             })
             .await
     }
@@ -132,12 +135,7 @@ impl ExecutionService for Execution {
         self.gate
             .answer(request, |caller, request| async move {
                 let proposal = self
-                    .follow(
-                        &caller.reader()?,
-                        action(&request.action_id)?,
-                        request.wait_seconds,
-                        request.until_claimable,
-                    )
+                    .wait(&caller.reader()?, action(&request.action_id)?, request.wait_seconds, request.until_claimable)
                     .await?;
                 Ok(self.gate.views.outcome(proposal.into_first()).into_wire())
             })
@@ -148,7 +146,7 @@ impl ExecutionService for Execution {
         self.gate
             .answer(request, |caller, request| async move {
                 let proposal =
-                    self.follow(&caller.reader()?, batch(&request.batch_id)?, request.wait_seconds, false).await?;
+                    self.wait(&caller.reader()?, batch(&request.batch_id)?, request.wait_seconds, false).await?;
                 Ok(self.gate.views.batch_outcome(proposal).into_wire())
             })
             .await
@@ -160,7 +158,10 @@ impl ExecutionService for Execution {
     ) -> Answer<v1::WaitForChangesResponse> {
         self.gate
             .answer(request, |caller, request| async move {
-                Ok(self.changes(&caller.reader()?.person()?, request.cursor, request.wait_seconds).await?.into_wire())
+                Ok(self
+                    .wait_for_changes(&caller.reader()?.person()?, request.cursor, request.wait_seconds)
+                    .await?
+                    .into_wire())
             })
             .await
     }
@@ -184,7 +185,9 @@ impl ExecutionService for Execution {
     async fn list_policies(&self, request: Request<v1::ListPoliciesRequest>) -> Answer<v1::ListPoliciesResponse> {
         self.gate
             .answer(request, |caller, _| async {
-                Ok(v1::ListPoliciesResponse { policies: self.policies(&caller.policy_reader()?).await?.into_wire() })
+                Ok(v1::ListPoliciesResponse {
+                    policies: self.list_policies(&caller.policy_reader()?).await?.into_wire(),
+                })
             })
             .await
     }
@@ -192,7 +195,7 @@ impl ExecutionService for Execution {
     async fn get_policy(&self, request: Request<v1::GetPolicyRequest>) -> Answer<v1::AgentPolicy> {
         self.gate
             .answer(request, |caller, request| async move {
-                Ok(self.policy(&caller.policy_reader()?, &request.agent_id).await?.into_wire())
+                Ok(self.get_policy(&caller.policy_reader()?, &request.agent_id).await?.into_wire())
             })
             .await
     }
@@ -203,7 +206,7 @@ impl ExecutionService for Execution {
                 let person = caller.person_with(MANAGE_SETTINGS)?;
                 let policy =
                     Wire::from_wire(request.mutation_policy).map_err(|error| error.context("mutation_policy"))?;
-                Ok(self.tighten(&person, &request.agent_id, policy, request.notes).await?.into_wire())
+                Ok(self.set_policy(&person, &request.agent_id, policy, request.notes).await?.into_wire())
             })
             .await
     }
@@ -211,7 +214,7 @@ impl ExecutionService for Execution {
     async fn clear_policy(&self, request: Request<v1::ClearPolicyRequest>) -> Answer<v1::AgentPolicy> {
         self.gate
             .answer(request, |caller, request| async move {
-                Ok(self.remove_override(&caller.person_with(MANAGE_SETTINGS)?, &request.agent_id).await?.into_wire())
+                Ok(self.clear_policy(&caller.person_with(MANAGE_SETTINGS)?, &request.agent_id).await?.into_wire())
             })
             .await
     }

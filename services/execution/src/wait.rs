@@ -1,22 +1,31 @@
-//! Long polls. A notice wakes them, and the store has the last word.
+//! Long polls. A notice or the shared poll wakes them, and the store has the last word.
 
 use std::time::Duration;
 
-use countersign_domain::action::{Proposal, ProposalId, not_found};
+use countersign_domain::action::{Proposal, not_found};
 use countersign_domain::caller::{Caller, Person};
-use countersign_events::{Notice, Notices};
+use countersign_domain::ids::{ActionId, BatchId, ProposalId};
+use countersign_domain::phase::Phase;
+use countersign_events::{Topic, Watch};
+use countersign_service::begin_waiting;
 use countersign_types::{Changes, Result};
 use tokio::time::{Instant, timeout_at};
 
 use crate::Execution;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 fn deadline(wait_seconds: Option<u32>) -> Instant {
     Instant::now() + Duration::from_secs(wait_seconds.unwrap_or(25).min(60).into())
 }
 
 impl Execution {
+    pub async fn keep_polling(self) {
+        self.gate.repeat("poll", POLL_INTERVAL, || self.gate.bus.waiters.poll(&self.gate.store)).await;
+    }
+
     /// Waits for the proposal's end, and goes on to its successor if it was superseded.
-    pub async fn follow(
+    pub async fn wait(
         &self,
         caller: &Caller,
         mut id: ProposalId,
@@ -25,18 +34,21 @@ impl Execution {
     ) -> Result<Proposal> {
         let deadline = deadline(wait_seconds);
         let is_over =
-            |proposal: &Proposal| proposal.has_ended() || (until_claimable && proposal.first().is_claimable());
+            |proposal: &Proposal| proposal.has_ended() || (until_claimable && proposal.first().phase == Phase::Offered);
         loop {
-            let notices = self.gate.bus.subscribe();
+            let watch = self.gate.bus.waiters.watch(match id {
+                ProposalId::Action(id) if until_claimable => Topic::Offer(id),
+                _ => Topic::End(id),
+            });
             let proposal = self.visible(caller, id).await?;
-            let proposal = self.wait_until(notices, id, proposal, deadline, is_over).await?;
+            let proposal = self.wait_until(watch, id, proposal, deadline, is_over).await?;
             let first = proposal.first();
             let Some(successor) = first.superseded_by else { return Ok(proposal) };
             id = match (id, first.staged.batch_id) {
-                (ProposalId::Batch(_), _) => ProposalId::Batch(successor),
-                (ProposalId::Action(_), None) => ProposalId::Action(successor),
+                (ProposalId::Batch(_), _) => ProposalId::Batch(BatchId(successor)),
+                (ProposalId::Action(_), None) => ProposalId::Action(ActionId(successor)),
                 (ProposalId::Action(_), Some(_)) => {
-                    let batch = self.visible(caller, ProposalId::Batch(successor)).await?;
+                    let batch = self.visible(caller, ProposalId::Batch(BatchId(successor))).await?;
                     let twin = batch
                         .actions()
                         .iter()
@@ -47,29 +59,34 @@ impl Execution {
         }
     }
 
-    /// `notices` must date from before `proposal` was read.
+    /// `watch` must date from before `proposal` was read.
     pub async fn wait_until(
         &self,
-        mut notices: Notices,
+        mut watch: Watch,
         id: ProposalId,
         mut proposal: Proposal,
         deadline: Instant,
         is_over: impl Fn(&Proposal) -> bool,
     ) -> Result<Proposal> {
-        while !is_over(&proposal) && self.wake(&mut notices, deadline, |notice| notice.concerns(id)).await {
+        while !is_over(&proposal) && self.is_woken(&mut watch, deadline).await? {
             proposal = self.gate.store.load(&proposal.requester().tenant_id, id).await?;
         }
         Ok(proposal)
     }
 
-    pub async fn changes(&self, person: &Person, cursor: Option<String>, wait_seconds: Option<u32>) -> Result<Changes> {
-        let (store, config) = (&self.gate.store, &self.gate.config);
-        let (deadline, mut notices) = (deadline(wait_seconds), self.gate.bus.subscribe());
+    pub async fn wait_for_changes(
+        &self,
+        person: &Person,
+        cursor: Option<String>,
+        wait_seconds: Option<u32>,
+    ) -> Result<Changes> {
+        let (store, config, deadline) = (&self.gate.store, &self.gate.config, deadline(wait_seconds));
+        let mut watch = self.gate.bus.waiters.watch(Topic::Tenant(person.tenant_id.clone()));
         let mut changes = store.changes(person, config, cursor.as_deref()).await?;
         while cursor.is_some()
             && changes.action_ids.is_empty()
             && !changes.reset
-            && self.wake(&mut notices, deadline, |notice| notice.tenant_id == person.tenant_id).await
+            && self.is_woken(&mut watch, deadline).await?
         {
             // In a busy tenant this turns a query for each notice into a few a second.
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -79,11 +96,11 @@ impl Execution {
     }
 
     /// False when the time is up, or the service is stopping.
-    async fn wake(&self, notices: &mut Notices, deadline: Instant, matters: impl Fn(&Notice) -> bool) -> bool {
-        Instant::now() < deadline
-            && matches!(
-                self.gate.stopping.run_until_cancelled(timeout_at(deadline, notices.next(matters))).await,
-                Some(Ok(()))
-            )
+    async fn is_woken(&self, watch: &mut Watch, deadline: Instant) -> Result<bool> {
+        if Instant::now() >= deadline {
+            return Ok(false);
+        }
+        begin_waiting()?;
+        Ok(matches!(self.gate.stopping.run_until_cancelled(timeout_at(deadline, watch.woken())).await, Some(Ok(()))))
     }
 }

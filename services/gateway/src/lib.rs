@@ -16,7 +16,7 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use countersign_client::Client;
 use countersign_domain::config::Config;
-use countersign_service::{Admission, Listener, health, with_reflection};
+use countersign_service::{Admission, Listener, Purpose, health, with_reflection};
 use futures::FutureExt;
 pub use mcp::{DEFAULT_WAIT_SECONDS, serve_stdio};
 pub use sign_in::write_link;
@@ -71,6 +71,13 @@ pub async fn serve(
 
 /// For HTTP, whose bodies the gateway holds. gRPC only streams through, and meets the services' own limits.
 async fn admit(State(gateway): State<Shared>, request: Request, next: Next) -> api::ApiResult<Response> {
-    let is_wait = ["/wait", "/changes", "/mcp"].iter().any(|end| request.uri().path().ends_with(end));
-    Ok(gateway.admission.run(is_wait, request, next).await?)
+    let until_claimable = request.uri().query().is_some_and(|query| query.contains("untilClaimable=true"));
+    let purpose = match request.uri().path().rsplit('/').next() {
+        Some("claim" | "renew" | "report") => Purpose::Finish,
+        Some("confirm") => Purpose::WorkOrWait,
+        Some("wait") if until_claimable => Purpose::WorkOrWait,
+        Some("wait" | "changes" | "mcp") => Purpose::Wait,
+        _ => Purpose::Work,
+    };
+    Ok(gateway.admission.run(purpose, request, next).await?)
 }

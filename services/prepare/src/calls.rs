@@ -1,11 +1,13 @@
 //! A submission's calls: permitted, validated and keyed.
 
 use countersign_domain::action::blame_call;
+use countersign_domain::config::Limits;
 use countersign_domain::keys::{self, KeyedCall};
-use countersign_domain::policy::Access;
+use countersign_domain::policy::{Access, PermittedWrite};
 use countersign_domain::{bindings, intake};
 use countersign_providers::{OpenTool, PreviewRequest};
-use countersign_types::{Error, MutationPolicy, Preview, Result};
+use countersign_store::Background;
+use countersign_types::{Error, JsonText, Preview, Result};
 use serde_json::Value;
 
 use crate::Prepare;
@@ -50,10 +52,57 @@ pub struct Checked<'a> {
     pub call_keys: Vec<String>,
 }
 
+/// Does work that grows with an input. For a large one, the thread's other requests move to another meanwhile.
+pub fn work_through<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes > 16 << 10 { tokio::task::block_in_place(work) } else { work() }
+}
+
 impl Submission {
     /// Says which call an error is about, if there can be several.
     pub fn blame(&self, call: &SentCall, error: Error) -> Error {
         blame_call(call.call_id.as_deref().filter(|_| self.is_batch), error)
+    }
+
+    /// One for each call, or none.
+    pub fn call_keys(&self) -> Vec<String> {
+        let call_ids = self.calls.iter().filter_map(|call| call.call_id.as_deref());
+        call_ids.map(|call_id| keys::call_key(&self.requester, self.conversation_id.as_deref(), call_id)).collect()
+    }
+
+    /// `inputs` has each call's, with its defaults.
+    fn idempotency_keys(&self, inputs: &[&Value]) -> Vec<String> {
+        let (requester, conversation_id) = (&self.requester, self.conversation_id.as_deref());
+        let keyed = self.calls.iter().zip(inputs).map(|(sent, input)| KeyedCall {
+            call_id: sent.call_id.as_deref(),
+            tool: &sent.tool_name,
+            input,
+            bindings: &sent.bindings,
+        });
+        work_through(self.calls.iter().map(|sent| sent.input.0.len()).sum(), || match self.is_batch {
+            true => keys::batch_keys(requester, conversation_id, self.write_gate, &keyed.collect::<Vec<_>>()),
+            false => keyed.map(|call| keys::action_key(requester, conversation_id, call.tool, call.input)).collect(),
+        })
+    }
+
+    /// A call's input, with null where a binding fills in.
+    fn input(&self, position: usize, limits: &Limits) -> Result<Value> {
+        let sent = &self.calls[position];
+        work_through(sent.input.0.len(), || {
+            let mut input = intake::input(&sent.input, limits)?;
+            if sent.bindings.is_empty() {
+                return Ok(input);
+            }
+            let earlier: Vec<_> = self.calls[..position].iter().filter_map(|call| call.call_id.as_deref()).collect();
+            bindings::reserve(&mut input, &sent.bindings, &earlier)?;
+            // A binding can add a key, which must pass the same checks as those that were sent.
+            intake::input(&input.into(), limits)
+        })
+    }
+}
+
+impl SentCall {
+    fn normalize(&self, input: &mut Value, tool: &OpenTool<'_>) -> Result<()> {
+        work_through(self.input.0.len(), || tool.contract.schema.normalize(input, &bindings::pointers(&self.bindings)))
     }
 }
 
@@ -61,79 +110,60 @@ impl Prepare {
     /// Also says whether the store may have seen these calls before.
     ///
     /// The keys come from the checked input, and one query brings both the overrides and what is known of the keys.
-    /// So the calls are checked as if there were no override, and again if there is one.
+    /// So the calls are checked as if there were no override, which can only take permissions away.
     pub async fn check<'a>(&'a self, submission: &'a Submission) -> Result<(Checked<'a>, bool)> {
-        let checked = self.check_under(submission, &[]).await;
-        let (key, call_keys) = match &checked {
-            Ok(checked) => (checked.idempotency_keys.first().map(String::as_str), &checked.call_keys[..]),
-            Err(_) => (None, &[][..]),
-        };
-        let background = self.gate.store.background(&submission.requester, key, call_keys).await?;
-        if background.overrides.is_empty() {
-            return Ok((checked?, background.was_seen));
+        let access = Access::new(&self.gate.config, &submission.requester, &submission.features)?;
+        let calls = self.check_calls(submission, &access).await;
+        let inputs = calls.as_ref().map(|calls| calls.iter().map(|call| &call.input).collect::<Vec<_>>());
+        let idempotency_keys = inputs.map(|inputs| submission.idempotency_keys(&inputs)).unwrap_or_default();
+        let (key, call_keys) = (idempotency_keys.first().map(String::as_str), submission.call_keys());
+        let Background { overrides, was_seen } =
+            self.gate.store.background(&submission.requester, key, &call_keys).await?;
+
+        let mut by_name = Vec::new();
+        for sent in &submission.calls {
+            let permitted = access.write(&sent.tool_name, submission.write_gate, &overrides);
+            by_name.push(permitted.map_err(|error| submission.blame(sent, error))?.approved_by_name);
         }
-        Ok((self.check_under(submission, &background.overrides).await?, true))
+        let calls = calls?.into_iter().zip(by_name).map(|(call, approved_by_name)| Call { approved_by_name, ..call });
+        Ok((Checked { submission, access, calls: calls.collect(), idempotency_keys, call_keys }, was_seen))
     }
 
-    async fn check_under<'a>(
-        &'a self,
-        submission: &'a Submission,
-        overrides: &[MutationPolicy],
-    ) -> Result<Checked<'a>> {
-        let Submission { requester, features, conversation_id, .. } = submission;
-        let access = Access::new(&self.gate.config, requester, features)?;
-
-        let mut calls = Vec::new();
+    async fn check_calls<'a>(&'a self, submission: &'a Submission, access: &Access<'a>) -> Result<Vec<Call<'a>>> {
+        let (limits, mut calls) = (&self.gate.config.limits, Vec::new());
         for (position, sent) in submission.calls.iter().enumerate() {
-            let call = self.check_call(submission, position, &access, overrides).await;
-            calls.push(call.map_err(|error| submission.blame(sent, error))?);
+            let call = async {
+                let PermittedWrite { tool, approved_by_name } =
+                    access.write(&sent.tool_name, submission.write_gate, &[])?;
+                let mut input = submission.input(position, limits)?;
+                let read =
+                    |preview: &JsonText| work_through(preview.0.len(), || intake::runtime_preview(preview, limits));
+                let runtime_preview = sent.preview.as_ref().map(read).transpose()?;
+                let tool = self.providers.open(tool).await?;
+                if submission.undoes().is_none() {
+                    sent.normalize(&mut input, &tool)?;
+                }
+                let bound_pointers = bindings::pointers(&sent.bindings);
+                Ok(Call { sent, tool, approved_by_name, input, bound_pointers, runtime_preview })
+            };
+            calls.push(call.await.map_err(|error| submission.blame(sent, error))?);
         }
-
-        let conversation_id = conversation_id.as_deref();
-        let idempotency_keys = if submission.is_batch {
-            let keyed = calls.iter().map(|Call { sent, input, .. }| KeyedCall {
-                call_id: sent.call_id.as_deref(),
-                tool: &sent.tool_name,
-                input,
-                bindings: &sent.bindings,
-            });
-            keys::batch_keys(requester, conversation_id, submission.write_gate, &keyed.collect::<Vec<_>>())
-        } else {
-            calls
-                .iter()
-                .map(|call| keys::action_key(requester, conversation_id, &call.sent.tool_name, &call.input))
-                .collect()
-        };
-        let call_ids = submission.calls.iter().filter_map(|call| call.call_id.as_deref());
-        let call_keys = call_ids.map(|call_id| keys::call_key(requester, conversation_id, call_id)).collect();
-        Ok(Checked { submission, access, calls, idempotency_keys, call_keys })
+        Ok(calls)
     }
 
-    async fn check_call<'a>(
-        &'a self,
-        submission: &'a Submission,
-        position: usize,
-        access: &Access<'a>,
-        overrides: &[MutationPolicy],
-    ) -> Result<Call<'a>> {
-        let (sent, limits) = (&submission.calls[position], &self.gate.config.limits);
-        let permitted = access.write(&sent.tool_name, submission.write_gate, overrides)?;
-        let mut input = intake::input(&sent.input, limits)?;
-        let runtime_preview =
-            sent.preview.as_ref().map(|preview| intake::runtime_preview(preview, limits)).transpose()?;
-
-        let earlier: Vec<_> = submission.calls[..position].iter().filter_map(|call| call.call_id.as_deref()).collect();
-        if !sent.bindings.is_empty() {
-            bindings::reserve(&mut input, &sent.bindings, &earlier)?;
-            // A binding can add a key, which must pass the same checks as those that were sent.
-            input = intake::input(&input.into(), limits)?;
+    /// The keys that the calls would have if they were permitted. A tool that is gone, or down, gives no defaults.
+    pub async fn unchecked_keys(&self, submission: &Submission) -> Result<Vec<String>> {
+        let (config, mut inputs) = (&self.gate.config, Vec::new());
+        for (position, sent) in submission.calls.iter().enumerate() {
+            let mut input = submission.input(position, &config.limits)?;
+            if let Some(tool) = config.tools.get(&sent.tool_name)
+                && let Ok(tool) = self.providers.open(tool).await
+            {
+                // An input that no longer fits may still be the one that did.
+                _ = sent.normalize(&mut input, &tool);
+            }
+            inputs.push(input);
         }
-        let bound_pointers = bindings::pointers(&sent.bindings);
-
-        let tool = self.providers.open(permitted.tool).await?;
-        if submission.undoes().is_none() {
-            tool.contract.schema.normalize(&mut input, &bound_pointers)?;
-        }
-        Ok(Call { sent, tool, approved_by_name: permitted.approved_by_name, input, bound_pointers, runtime_preview })
+        Ok(submission.idempotency_keys(&inputs.iter().collect::<Vec<_>>()))
     }
 }

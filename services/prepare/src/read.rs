@@ -11,13 +11,14 @@ use countersign_types::{Code, JsonText, Result, ToolInfo, WriteGate};
 use serde_json::{Value, json};
 
 use crate::Prepare;
+use crate::calls::work_through;
 
 /// Well inside the time that clients give a listing.
 const DESCRIBE_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Prepare {
     /// A tool whose provider can't describe it now is left out, so that it doesn't take the others with it.
-    pub async fn tools(&self, agent: &Agent) -> Result<Vec<ToolInfo>> {
+    pub async fn list_tools(&self, agent: &Agent) -> Result<Vec<ToolInfo>> {
         let access = Access::new(&self.gate.config, &agent.requester, &agent.features)?;
         let overrides = self.gate.store.background(&agent.requester, None, &[]).await?.overrides;
         let usable = access.agent.tools.iter().filter_map(|name| {
@@ -36,19 +37,20 @@ impl Prepare {
                 description: open.description().into(),
                 tier: tool.tier,
                 input_schema: open.listed_schema(access.max_records(tool)),
-                runs_in_runtime: open.runs_in_runtime(),
+                runs_in_runtime: open.traits().runs_in_runtime,
             })
         };
         let listings: Vec<_> = usable.map(&open).collect();
         Ok(futures::future::join_all(listings).await.into_iter().flatten().collect())
     }
 
-    pub async fn run_read(&self, agent: &Agent, tool_name: &str, input: &JsonText) -> Result<Value> {
+    pub async fn read(&self, agent: &Agent, tool_name: &str, input: &JsonText) -> Result<Value> {
         let config = &self.gate.config;
         let tool = Access::new(config, &agent.requester, &agent.features)?.read(tool_name)?;
-        let mut input = intake::input(input, &config.limits)?;
+        let (bytes, limits) = (input.0.len(), &config.limits);
+        let mut input = work_through(bytes, || intake::input(input, limits))?;
         let tool = self.providers.open(tool).await?;
-        tool.contract.schema.normalize(&mut input, &[])?;
+        work_through(bytes, || tool.contract.schema.normalize(&mut input, &[]))?;
 
         let output = tool.read(agent, &input).await?;
         let limit = config.limits.result_bytes;

@@ -1,12 +1,14 @@
 //! Recognises a call that was made before.
 
-use countersign_domain::action::{Proposal, ProposalId, StoredAction};
+use countersign_domain::action::{Proposal, StoredAction};
+use countersign_domain::ids::ProposalId;
 use countersign_providers::Previewed;
+use countersign_store::Earlier;
 use countersign_types::{Code, Result, Status};
 
 use crate::Prepare;
 use crate::calls::{Call, Checked};
-use crate::submission::Lineage;
+use crate::submission::{Lineage, Submission};
 
 pub enum Found {
     /// Answer with this, and stage nothing.
@@ -40,6 +42,24 @@ impl Prepare {
         if is_same { self.collapse(checked, previous, &[]).await } else { Ok(Found::New { previous: Some(previous) }) }
     }
 
+    /// The proposal that these very calls were staged as, under the same call ids. It asks for no permission, since
+    /// a replay stages nothing, and the policy may have tightened after the write.
+    pub async fn find_replayed(&self, submission: &Submission) -> Result<Option<Proposal>> {
+        let (store, call_keys) = (&self.gate.store, submission.call_keys());
+        let seen = if call_keys.is_empty() { Vec::new() } else { store.find_by_calls(&call_keys).await? };
+        let Some(first) = seen.first().filter(|_| seen.len() == submission.calls.len()) else { return Ok(None) };
+        let Ok(keys) = self.unchecked_keys(submission).await else { return Ok(None) };
+        let is_same = |earlier: &Earlier| {
+            let mut own = call_keys.iter().zip(&keys);
+            earlier.proposal_id == first.proposal_id
+                && own.any(|own| own == (&earlier.call_key, &earlier.idempotency_key))
+        };
+        if !seen.iter().all(is_same) {
+            return Ok(None);
+        }
+        store.load(&submission.requester.tenant_id, first.proposal_id).await.map(Some)
+    }
+
     /// The proposal that some of the call ids were seen with, and the keys of those ids.
     async fn find_by_call_ids(&self, checked: &Checked<'_>) -> Result<Option<(ProposalId, Vec<String>)>> {
         if checked.call_keys.is_empty() {
@@ -62,9 +82,9 @@ impl Prepare {
     /// A person's second click finds what their first one staged. Anyone else's action is not theirs to take over.
     async fn repeats_restaging(&self, checked: &Checked<'_>, lineage: &Lineage, previous: &Proposal) -> Result<bool> {
         let (found, original) = (previous.first(), &lineage.original);
-        let is_successor = found.staged.origin.as_ref().is_some_and(|origin| origin.action_id == original.id());
-        match found.status {
-            _ if original.superseded_by == Some(found.id()) => Ok(true),
+        let is_successor = found.staged.origin.as_ref().is_some_and(|origin| origin.action_id == original.id().0);
+        match found.status() {
+            _ if original.superseded_by == Some(found.id().0) => Ok(true),
             Status::Executing if is_successor => Ok(true),
             Status::Executing => Err(Code::InvalidStatus.error("an action with this input is executing")),
             Status::Pending if is_successor || found.id() == original.id() => self.is_as_left(checked, previous).await,
@@ -105,7 +125,9 @@ impl Prepare {
 /// Whether a record that the action left out, as it needed no change then, needs one now.
 async fn needs_more_records(checked: &Checked<'_>, call: &Call<'_>, action: &StoredAction) -> bool {
     let shown = &action.staged.records;
-    if !call.tool.updates_table() || call.input["records"].as_array().is_none_or(|asked| asked.len() == shown.len()) {
+    if !call.tool.traits().patches_records
+        || call.input["records"].as_array().is_none_or(|asked| asked.len() == shown.len())
+    {
         return false;
     }
     let preview = call.tool.preview(&call.preview_request(checked.submission, action.staged.batch_position > 0)).await;

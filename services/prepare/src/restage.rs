@@ -1,12 +1,12 @@
 //! Revise, refresh and undo: a person stages a new action from an old one. It needs its own confirm.
 
-use countersign_domain::action::{Proposal, ProposalId, StoredAction, parse_id};
+use countersign_domain::action::{Proposal, StoredAction};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Person;
+use countersign_domain::ids::{ActionId, ProposalId, parse_id};
 use countersign_domain::policy::Access;
 use countersign_types::{Code, JsonText, OriginKind, Prepared, Result, Status};
 use serde_json::json;
-use uuid::Uuid;
 
 use crate::Prepare;
 use crate::submission::{Keep, Lineage, Submission};
@@ -15,18 +15,18 @@ use crate::submission::{Keep, Lineage, Submission};
 const UNDO: &str = "undo";
 
 impl Prepare {
-    pub async fn stage_revision(&self, person: Person, id: Uuid, input: JsonText) -> Result<Prepared> {
+    pub async fn revise(&self, person: Person, id: ActionId, input: JsonText) -> Result<Prepared> {
         let original = self.original(&person, id).await?;
         self.restage(Lineage::new(OriginKind::Revise, original, &person), person, input).await
     }
 
-    pub async fn stage_refresh(&self, person: Person, id: Uuid) -> Result<Prepared> {
+    pub async fn refresh(&self, person: Person, id: ActionId) -> Result<Prepared> {
         let original = self.original(&person, id).await?;
         if original.staged.runs_in_runtime || !original.staged.bindings.is_empty() {
             return Err(Code::InvalidRequest.error("only the agent can make a fresh preview of this action"));
         }
         let stale = || original.failed_records.iter().filter(|record| record.error.is(Code::StaleVersion));
-        let keep = match original.status {
+        let keep = match original.status() {
             Status::Confirmed if stale().next().is_none() => {
                 return Err(Code::InvalidStatus.error("the action ran, and nothing in it went stale"));
             }
@@ -38,7 +38,9 @@ impl Prepare {
         };
         let input = original.staged.normalized_input.clone();
         let undoes = match input[UNDO].as_str().filter(|_| original.staged.plan.is_some()) {
-            Some(id) => Some(self.gate.store.load(&person.tenant_id, ProposalId::Action(parse_id(id)?)).await?),
+            Some(id) => {
+                Some(self.gate.store.load(&person.tenant_id, ProposalId::Action(ActionId(parse_id(id)?))).await?)
+            }
             None => None,
         };
         let undoes = undoes.map(Proposal::into_first);
@@ -50,20 +52,20 @@ impl Prepare {
         .await
     }
 
-    pub async fn stage_undo(&self, person: Person, id: Uuid) -> Result<Prepared> {
+    pub async fn undo(&self, person: Person, id: ActionId) -> Result<Prepared> {
         let original = self.original(&person, id).await?;
         if !original.staged.undoable {
             return Err(Code::NotUndoable
                 .error("only a write to tables can be undone, and a delete only if its rows were kept"));
         }
-        if original.status != Status::Confirmed {
+        if original.status() != Status::Confirmed {
             return Err(original.invalid_status());
         }
         let requester = &original.staged.requester;
         Access::new(&self.gate.config, requester, &person.features)?.tool(&original.staged.tool_name)?;
 
         let tool = self.providers.reopen(&original.staged).await?;
-        if !tool.updates_table() {
+        if !tool.traits().patches_records {
             let (input, undoes) = (json!({UNDO: id}), Some(original.clone()));
             return self
                 .restage(Lineage { undoes, ..Lineage::new(OriginKind::Undo, original, &person) }, person, input.into())
@@ -81,16 +83,16 @@ impl Prepare {
     }
 
     /// A batch's call stands alone only once it has ended.
-    async fn original(&self, person: &Person, id: Uuid) -> Result<StoredAction> {
+    async fn original(&self, person: &Person, id: ActionId) -> Result<StoredAction> {
         let id = ProposalId::Action(id);
         let proposal = self.gate.store.load(&person.tenant_id, id).await?;
         Approvers::of(&proposal, &self.gate.config).check_involved(person)?;
         let original = if proposal.has_ended() { proposal } else { proposal.decided_by(id)? }.into_first();
-        if original.status == Status::Executing { Err(original.invalid_status()) } else { Ok(original) }
+        if original.status() == Status::Executing { Err(original.invalid_status()) } else { Ok(original) }
     }
 
     async fn restage(&self, lineage: Lineage, person: Person, input: JsonText) -> Result<Prepared> {
-        self.stage_one(&Submission::restaged(person.features, input, lineage)).await
+        self.prepare(&Submission::restaged(person.features, input, lineage)).await
     }
 }
 

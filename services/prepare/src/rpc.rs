@@ -1,5 +1,5 @@
-use countersign_domain::action::parse_id;
 use countersign_domain::caller::VIEW;
+use countersign_domain::ids::{ActionId, parse_id};
 use countersign_proto::v1::prepare_service_server::PrepareService;
 use countersign_proto::{Wire, v1};
 use countersign_service::Answer;
@@ -14,7 +14,7 @@ impl PrepareService for Prepare {
     async fn list_tools(&self, request: Request<v1::ListToolsRequest>) -> Answer<v1::ListToolsResponse> {
         self.gate
             .answer(request, |caller, _| async {
-                Ok(v1::ListToolsResponse { tools: self.tools(&caller.agent()?).await?.into_wire() })
+                Ok(v1::ListToolsResponse { tools: self.list_tools(&caller.agent()?).await?.into_wire() })
             })
             .await
     }
@@ -22,7 +22,7 @@ impl PrepareService for Prepare {
     async fn read(&self, request: Request<v1::ReadRequest>) -> Answer<v1::ReadResponse> {
         self.gate
             .answer(request, |caller, request| async move {
-                let output = self.run_read(&caller.agent()?, &request.tool_name, &JsonText(request.input_json)).await?;
+                let output = self.read(&caller.agent()?, &request.tool_name, &JsonText(request.input_json)).await?;
                 Ok(v1::ReadResponse { output_json: output.into_wire() })
             })
             .await
@@ -32,7 +32,7 @@ impl PrepareService for Prepare {
         self.gate
             .answer(request, |caller, request| async {
                 let submission = Submission::single(caller.agent()?, Wire::from_wire(request)?)?;
-                Ok(self.stage_one(&submission).await?.into_wire())
+                Ok(self.prepare(&submission).await?.into_wire())
             })
             .await
     }
@@ -42,7 +42,7 @@ impl PrepareService for Prepare {
             .answer(request, |caller, request| async {
                 let submission =
                     Submission::batch(caller.agent()?, Wire::from_wire(request)?, &self.gate.config.limits)?;
-                Ok(self.stage_batch(&submission).await?.into_wire())
+                Ok(self.prepare_batch(&submission).await?.into_wire())
             })
             .await
     }
@@ -52,7 +52,7 @@ impl PrepareService for Prepare {
             .answer(request, |caller, request| async move {
                 let person = caller.person_with(VIEW)?;
                 Ok(self
-                    .stage_revision(person, parse_id(&request.action_id)?, JsonText(request.input_json))
+                    .revise(person, ActionId(parse_id(&request.action_id)?), JsonText(request.input_json))
                     .await?
                     .into_wire())
             })
@@ -62,7 +62,7 @@ impl PrepareService for Prepare {
     async fn refresh(&self, request: Request<v1::RefreshRequest>) -> Answer<v1::Prepared> {
         self.gate
             .answer(request, |caller, request| async move {
-                Ok(self.stage_refresh(caller.person_with(VIEW)?, parse_id(&request.action_id)?).await?.into_wire())
+                Ok(self.refresh(caller.person_with(VIEW)?, ActionId(parse_id(&request.action_id)?)).await?.into_wire())
             })
             .await
     }
@@ -70,7 +70,7 @@ impl PrepareService for Prepare {
     async fn undo(&self, request: Request<v1::UndoRequest>) -> Answer<v1::Prepared> {
         self.gate
             .answer(request, |caller, request| async move {
-                Ok(self.stage_undo(caller.person_with(VIEW)?, parse_id(&request.action_id)?).await?.into_wire())
+                Ok(self.undo(caller.person_with(VIEW)?, ActionId(parse_id(&request.action_id)?)).await?.into_wire())
             })
             .await
     }

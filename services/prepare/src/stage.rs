@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use countersign_domain::action::{Proposal, Staged, is_in_doubt};
+use countersign_domain::ids::{ActionId, BatchId};
 use countersign_domain::policy::deleted_count;
 use countersign_domain::revision::input_changes;
 use countersign_domain::view;
@@ -23,19 +24,23 @@ const NO_PREVIEW: &str = "This tool has no preview. Its whole input is shown ins
 const MAX_RACES: usize = 16;
 
 impl Prepare {
-    pub async fn stage_one(&self, submission: &Submission) -> Result<Prepared> {
+    pub async fn prepare(&self, submission: &Submission) -> Result<Prepared> {
         let (proposal, collapsed) = self.stage(submission).await?;
         Ok(self.gate.views.prepared(proposal.into_first(), collapsed))
     }
 
-    pub async fn stage_batch(&self, submission: &Submission) -> Result<PreparedBatch> {
+    pub async fn prepare_batch(&self, submission: &Submission) -> Result<PreparedBatch> {
         let (proposal, collapsed) = self.stage(submission).await?;
         Ok(self.gate.views.prepared_batch(proposal, collapsed))
     }
 
     /// The proposal, and whether it was there already.
     async fn stage(&self, submission: &Submission) -> Result<(Proposal, bool)> {
-        let (checked, was_seen) = self.check(submission).await?;
+        let (checked, was_seen) = match self.check(submission).await {
+            Ok(checked) => checked,
+            Err(refusal) if refusal.code == Code::Unavailable => return Err(refusal),
+            Err(refusal) => return Ok((self.find_replayed(submission).await?.ok_or(refusal)?, true)),
+        };
         let mut refused = None;
         for round in 0..MAX_RACES {
             let is_new = round == 0 && !was_seen;
@@ -47,7 +52,7 @@ impl Prepare {
             };
             // A twin of this call may get in first, so that the preview finds nothing to change, or the original
             // is already superseded. So a refusal stands only once a second look shows that no twin came in between.
-            let seen = previous.as_ref().map(|previous| (previous.id(), previous.first().status));
+            let seen = previous.as_ref().map(|previous| (previous.id(), previous.first().status()));
             if let Some((_, error)) = refused.take().filter(|(seen_before, _)| *seen_before == seen) {
                 return Err(error);
             }
@@ -108,16 +113,15 @@ impl Prepare {
         if let Some(Lineage { original, .. }) = &submission.lineage {
             // The original may have been decided or superseded since the request began.
             let now = self.gate.store.reload(original).await?;
-            if now.superseded_by.is_some() || (now.status != original.status && now.status != Status::Expired) {
+            if now.superseded_by.is_some() || (now.status() != original.status() && now.status() != Status::Expired) {
                 return Err(now.invalid_status());
             }
-            if now.status == Status::Pending && !ids.contains(&now.id()) {
+            if now.status() == Status::Pending && !ids.contains(&now.id()) {
                 ids.push(now.id());
             }
         }
         let staging = Staging {
-            requester: &submission.requester,
-            actions: &self.actions(checked, previews, previous),
+            actions: self.actions(checked, previews, previous),
             call_keys,
             ttl: calls
                 .iter()
@@ -128,12 +132,12 @@ impl Prepare {
             superseded: (!ids.is_empty()).then_some(Superseded { ids, by_user_id }),
             traceparent: traceparent(),
         };
-        self.gate.store.stage(&staging).await
+        self.gate.store.stage(staging).await
     }
 
     fn actions(&self, checked: &Checked<'_>, previews: Vec<Previewed>, previous: Option<&Proposal>) -> Vec<Staged> {
         let Checked { submission, calls, idempotency_keys, .. } = checked;
-        let batch_id = submission.is_batch.then(Uuid::now_v7);
+        let batch_id = submission.is_batch.then(|| BatchId(Uuid::now_v7()));
         let touched = calls.iter().zip(&previews).map(|(call, one)| (call.sent.tool_name.as_str(), &*one.groups));
         let approval_rule = self.gate.config.approval_rule(&submission.requester.agent_id, touched);
 
@@ -150,7 +154,7 @@ impl Prepare {
                 let (repeat_of, repeat) = in_doubt.or_else(|| earlier?.warning_for_repeat()).unzip();
                 let described = &call.tool.contract.described;
                 Staged {
-                    id: Uuid::now_v7(),
+                    id: ActionId(Uuid::now_v7()),
                     requester: submission.requester.clone(),
                     tool_name: call.sent.tool_name.clone(),
                     conversation_id: submission.conversation_id.clone(),
@@ -166,7 +170,7 @@ impl Prepare {
                     record_groups: groups,
                     plan,
                     target_fingerprint: call.tool.contract.fingerprint.clone(),
-                    runs_in_runtime: call.tool.runs_in_runtime(),
+                    runs_in_runtime: call.tool.traits().runs_in_runtime,
                     skips_records: described.skips_records && !is_indivisible,
                     undoable: is_undoable,
                     idempotency_key: key.clone(),
@@ -225,6 +229,6 @@ impl Lineage {
         } else {
             input_changes(earlier, &original.normalized_input, input)
         };
-        Origin { kind: self.kind, action_id: original.id, user_id: self.user_id.clone(), input_changes }
+        Origin { kind: self.kind, action_id: original.id.0, user_id: self.user_id.clone(), input_changes }
     }
 }

@@ -29,7 +29,7 @@ pub use source::Source;
 pub use sql::{DeclaredTable, SqlAccess, SqlOperation, SqlTool};
 pub use tool::{RuntimeTool, TableTool, Tool, ToolKind};
 
-use crate::approval::strictest;
+use crate::approval::{RuledCall, strictest};
 
 /// HS256 needs a key as long as its hash.
 pub const MIN_SECRET_BYTES: usize = 32;
@@ -155,6 +155,23 @@ impl Config {
         let of_tools = self.tools.values().map(|tool| &tool.approval);
         let of_tables = self.tools.values().flat_map(Tool::declared_tables).map(|table| &table.approval);
         of_agents.chain(of_tools).chain(of_tables).flatten().map(|entry| entry.feature.as_str())
+    }
+
+    /// Each agent's calls that have an approval rule now: by tool, and by each table that has one of its own.
+    pub fn ruled_calls(&self) -> Vec<(RuledCall<'_>, ApprovalRule)> {
+        let mut ruled = Vec::new();
+        for (agent_id, agent) in &self.agents {
+            for tool in agent.tools.iter().filter_map(|name| self.tools.get(name)) {
+                let tables = tool.declared_tables().iter().filter(|table| table.approval.is_some());
+                for table in tables.map(Some).chain([None]) {
+                    let entries = [&agent.approval, &tool.approval].into_iter().chain(table.map(|own| &own.approval));
+                    let rule = strictest(&entries.flatten().map(ApprovalEntry::rule).collect::<Vec<_>>());
+                    let call = RuledCall { agent_id, tool_name: &tool.name, table: table.map(|own| &*own.grant.table) };
+                    ruled.extend(rule.map(|rule| (call, rule)));
+                }
+            }
+        }
+        ruled
     }
 
     /// Of all the provider's tables.

@@ -2,10 +2,10 @@
 
 use countersign_types::{Code, Result};
 use serde_json::Value;
-use uuid::Uuid;
 
 use super::{Problem, suggestion};
 use crate::caller::Requester;
+use crate::ids::ActionId;
 
 const PLACEHOLDERS: [&str; 5] = ["tenant", "organization", "user", "approver", "action"];
 
@@ -23,7 +23,7 @@ const RESERVED: [&str; 7] = [
 pub struct Actor<'a> {
     pub requester: &'a Requester,
     /// The action, and the person whose approval let it run.
-    pub write: Option<(Uuid, &'a str)>,
+    pub write: Option<(ActionId, &'a str)>,
 }
 
 /// Names and templates. The role is last, since it may lack the right to set the others.

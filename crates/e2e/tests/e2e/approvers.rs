@@ -179,3 +179,30 @@ async fn the_stricter_of_the_staged_and_the_current_rule_holds() {
         assert_eq!(approver(&gate, "first").confirm(id).await.unwrap().pending_action.status, Status::Pending);
     }
 }
+
+#[tokio::test]
+async fn a_rule_that_is_added_after_staging_puts_the_action_in_its_approvers_lists() {
+    let grants =
+        "[providers.shop.tables.products]\ntenant_column = 'tenant_id'\nselect = ['price']\nupdate = ['price']";
+    let mut gate = Setup::default().toml(grants).sql_tools().start().await;
+    let approver = |gate: &Cluster, feature| gate.client(Who::person("approver", &["ai_assistant.view", feature]));
+    let cursor = approver(&gate, "none").wait_for_changes(None, Default::default()).await.unwrap().cursor;
+    let update = gate.stage("update", set_price(1, 20)).await.id;
+    let change = gate.stage("change", json!({"sql": "UPDATE products SET price = 20 WHERE id = 2"})).await.id;
+    gate.stage("delete", json!({"id": 3})).await;
+
+    let setup = gate.setup.clone().set("tools.update", "approval = { feature = 'prices.approve' }");
+    gate.reconfigure(setup.set("providers.shop.tables.products", "approval = { feature = 'sql.approve' }")).await;
+    for (feature, expected) in [("prices.*", vec![update]), ("sql.approve", vec![change]), ("other.approve", vec![])] {
+        let approver = approver(&gate, feature);
+        let listed = async || {
+            approver.list(Default::default()).await.unwrap().actions.iter().map(|action| action.id).collect::<Vec<_>>()
+        };
+        assert_eq!(listed().await, expected);
+        assert_eq!(approver.wait_for_changes(Some(&cursor), Default::default()).await.unwrap().action_ids, expected);
+        for id in &expected {
+            assert!(approver.confirm(*id).await.unwrap().ok);
+        }
+        assert_eq!(listed().await, expected);
+    }
+}

@@ -209,3 +209,28 @@ async fn a_decision_that_is_missing_zero_or_carries_input_writes_nothing() {
     assert_eq!(gate.api(&Who::requester(), &misplaced, "").await.0, 400);
     assert_eq!((gate.action_count().await, gate.writes().await), (2, vec![]));
 }
+
+#[tokio::test]
+async fn an_unknown_field_is_refused_at_any_depth() {
+    let gate = Cluster::start().await;
+    let id = crate::runtime::claimed(&gate, json!({"amount": 1})).await;
+    let pay =
+        |record| json!({"toolName": "pay", "input": {}, "writeGate": "per-write", "preview": {"records": [record]}});
+    for (route, body, field) in [
+        (String::new(), pay(json!({"recordId": "1", "recordVerson": "7"})), "records.0.recordVerson"),
+        (String::new(), pay(json!({"recordId": "1", "fieldDiff": [{"field": "a", "afetr": 1}]})), "fieldDiff.0.afetr"),
+        (
+            format!("/{id}/claim"),
+            json!({"claimId": "c", "versions": [{"recordId": "1", "verison": "7"}]}),
+            "versions.0.verison",
+        ),
+        (
+            format!("/{id}/report"),
+            json!({"claimId": "claim", "error": {"code": "x", "message": "", "retry": true}}),
+            "retry",
+        ),
+    ] {
+        let (status, answer) = gate.api(&Who::agent(), &format!("POST /api/ai/actions{route}"), body).await;
+        assert!(status == 400 && answer["error"].as_str().unwrap().contains(field), "{answer}");
+    }
+}

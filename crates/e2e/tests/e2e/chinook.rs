@@ -6,10 +6,9 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 #[tokio::test]
+#[ignore = "needs ../shared/data/chinook.sql; make runs it if that is there"]
 async fn tracks_are_repriced_and_playlists_edited() {
-    let Ok(dump) = std::fs::read_to_string(source("../shared/data/chinook.sql")) else {
-        return skipped("the Chinook test: ../shared/data/chinook.sql is not there");
-    };
+    let dump = std::fs::read_to_string(source("../shared/data/chinook.sql")).unwrap();
     let playlists = "table = 'playlist_track'\ntenant = 'acme'\ncolumns = ['playlist_id', 'track_id']";
     let tracks = "table = 'public.track'\ntenant = 'acme'\ncolumns = ['unit_price', 'genre_id']\nlabel_column = 'name'\nreferences = { genre_id = { label_column = 'name' } }";
     // The dump begins by creating its own database.
@@ -44,8 +43,9 @@ async fn tracks_are_repriced_and_playlists_edited() {
 }
 
 #[tokio::test]
+#[ignore = "needs grpcurl; make runs it if that is on PATH"]
 async fn grpcurl_prepares_and_confirms_by_reflection_alone() {
-    let Ok(grpcurl) = which::which("grpcurl") else { return skipped("the grpcurl test: grpcurl is not on PATH") };
+    let grpcurl = which::which("grpcurl").unwrap();
     let gate = Cluster::start().await;
     let call = async |who: Who, method: &str, message: Value| {
         let mut command = Command::new(&grpcurl);

@@ -16,10 +16,7 @@ const MIB: usize = 1 << 20;
 async fn cap_memory(gate: &mut Cluster, mebibytes: usize) {
     for node in gate.nodes() {
         let (pid, cap) = (format!("--pid={}", node.process.id().unwrap()), format!("--data={}", mebibytes * MIB));
-        match tokio::process::Command::new("prlimit").args([pid, cap]).status().await {
-            Ok(status) => assert!(status.success()),
-            Err(_) => return skipped("the memory cap: prlimit is not installed"),
-        }
+        assert!(tokio::process::Command::new("prlimit").args([pid, cap]).status().await.unwrap().success());
     }
 }
 
@@ -69,6 +66,44 @@ async fn a_hundred_times_each_limit_is_refused_under_a_memory_cap() {
 }
 
 #[tokio::test]
+async fn memory_follows_the_answer_and_not_the_rows_that_are_read() {
+    let large_rows = "UPDATE products SET details = to_jsonb(repeat('x', 1 << 20)) WHERE id <= 300;";
+    let setup = Setup::default().sql(large_rows).set("agents.assistant", "max_danger_records = 300");
+    let setup =
+        setup.table_tool("wide.delete", "table = 'products'\ncolumns = ['details']\ntenant_column = 'tenant_id'");
+    let mut gate = setup.replace("label_column = \"name\"", "version_columns = ['price']").start().await;
+    cap_memory(&mut gate, 256).await;
+
+    let page = gate.agent().read("find", json!({"limit": 300})).await.unwrap();
+    assert_eq!((page["records"].as_array().unwrap().len(), &page["nextOffset"]), (7, &json!(7)));
+    assert_eq!(page["truncated"], true);
+    let prices: Value = (1..=300).map(|id| set_price(id, 20)).collect();
+    assert_eq!(gate.run("update", json!({"records": prices})).await.execution_result.unwrap().record_ids.len(), 300);
+    let ids: Value = (1..=300).map(|id| json!({"id": id})).collect();
+    refused(gate.agent().prepare(request("wide.delete", json!({"records": ids}))).await, Code::LimitExceeded);
+    assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
+}
+
+#[tokio::test]
+async fn the_relay_carries_a_backlog_of_large_results_in_little_memory() {
+    let mut gate = Cluster::start().await;
+    gate.run("update", set_price(1, 20)).await;
+    gate.events().await;
+    cap_memory(&mut gate, 256).await;
+    // Triggers are off, since only they keep a row from being born ended.
+    let backlog = "SET LOCAL session_replication_role = replica;
+        WITH copies AS (
+            INSERT INTO ai_pending_actions SELECT copy.* FROM ai_pending_actions a, generate_series(1, 100) n, json_populate_record(a,
+                json_build_object('id', gen_random_uuid(), 'generation', n, 'execution_result',
+                                  json_build_object('recordIds', '[]'::json, 'truncated', false, 'output', repeat('x', 3 << 20)))) copy
+            RETURNING id)
+        INSERT INTO ai_action_outbox (action_id) SELECT id FROM copies";
+    Held::new(&gate.store, backlog).await.release().await;
+    assert_eq!(gate.events().await.len(), 101);
+    assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
+}
+
+#[tokio::test]
 async fn a_burst_of_large_requests_is_shed_and_not_held() {
     let mut gate = Cluster::start().await;
     cap_memory(&mut gate, 384).await;
@@ -103,9 +138,9 @@ async fn requests_past_the_limit_get_a_retryable_error_while_waits_and_health_go
     let gate = Setup::default().toml("[limits]\nconcurrent_requests = 1").start().await;
     let (first, second) =
         (gate.stage("update", set_price(1, 20)).await.id, gate.stage("update", set_price(2, 20)).await.id);
-    let (person, held) = (gate.person(), gate.hold_write(1).await);
+    let (person, held) = (gate.person(), Held::new(&gate.shop, "LOCK products").await);
     let crowd = async {
-        gate.blocked("UPDATE").await;
+        gate.blocked("").await;
         assert!(refused(person.confirm(second).await, Code::Unavailable).message.contains("concurrent_requests"));
         let answer = gate.http(&format!("POST /api/ai/actions/{second}/confirm")).bearer_auth(Who::requester().token());
         let answer = answer.send().await.unwrap();

@@ -1,8 +1,11 @@
 //! How many rows the store's queries read, whatever its statistics say.
 
+use std::collections::BTreeSet;
+
 use countersign_e2e::*;
 use countersign_types::{BatchRequest, ListFilter, Status, WriteGate};
 use serde_json::json;
+use sqlx::{AssertSqlSafe, Row};
 
 use crate::runtime::claimed;
 
@@ -103,4 +106,34 @@ async fn a_claim_reads_only_its_own_action_however_many_are_running() {
     claimed(&gate, json!({"amount": 1})).await;
     let read = rows_read(&mut gate).await - before;
     assert!((3..500).contains(&read), "one claim read {read} rows");
+}
+
+/// Each query's scans under the store's planner settings, on empty tables, which is when a plan is likely to be made.
+#[tokio::test]
+async fn every_query_goes_by_the_indexes_in_the_golden_file() {
+    let gate = Cluster::start().await;
+    let (mut db, mut plans) = (gate.store.acquire().await.unwrap(), String::new());
+    let roles = std::fs::read_to_string(source("deploy/postgres/gate-roles.sql")).unwrap();
+    for (name, value) in countersign_store::PLANNER_SETTINGS {
+        assert!(roles.contains(&format!("'{name} = {value}'")), "gate-roles.sql lacks {name}");
+        sqlx::raw_sql(AssertSqlSafe(format!("SET {name} = {value}"))).execute(&mut *db).await.unwrap();
+    }
+    let files: BTreeSet<_> =
+        source("crates/store/queries").read_dir().unwrap().map(|file| file.unwrap().path()).collect();
+    for file in files {
+        let prepare = format!("PREPARE explained AS {}", std::fs::read_to_string(&file).unwrap());
+        sqlx::raw_sql(AssertSqlSafe(prepare)).execute(&mut *db).await.unwrap();
+        let explain = "SELECT 'EXPLAIN (COSTS OFF) EXECUTE explained' || coalesce('(' || (SELECT string_agg('NULL', ',') FROM unnest(parameter_types)) || ')', '')
+                       FROM pg_prepared_statements WHERE name = 'explained'";
+        let explain: String = sqlx::query_scalar(explain).fetch_one(&mut *db).await.unwrap();
+        let lines = sqlx::raw_sql(AssertSqlSafe(explain + "; DEALLOCATE explained")).fetch_all(&mut *db).await.unwrap();
+        let scanned = |line: &str| {
+            let (_, rest) = line.split_once(" using ").or(line.split_once("Seq Scan on "))?;
+            rest.split(' ').next().map(str::to_owned)
+        };
+        let scans: BTreeSet<_> = lines.iter().filter_map(|line| scanned(line.get(0))).collect();
+        let scans: String = scans.iter().flat_map(|scan| [" ", scan]).collect();
+        plans += &format!("{}:{scans}\n", file.file_stem().unwrap().display());
+    }
+    assert!(plans == include_str!("../../fixtures/plans.txt"), "the plans are now:\n{plans}");
 }

@@ -46,7 +46,7 @@ async fn a_replica_killed_after_the_targets_commit_leaves_one_write() {
     gate.blocked("INSERT INTO public.products").await;
     let ending = Held::new(&gate.store, "LOCK ai_action_outbox").await;
     write.release().await;
-    gate.blocked("Ends the action").await;
+    gate.blocked("execution_result = ").await;
     assert_eq!(gate.writes().await, [10000]);
     gate.execution[0].kill().await;
     end_blocked_statements(&gate).await;

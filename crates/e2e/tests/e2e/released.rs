@@ -159,7 +159,7 @@ async fn leave_one_executing(gate: &mut Cluster) {
     gate.blocked("UPDATE ONLY public.products").await;
     let ending = Held::new(&gate.store, "LOCK ai_action_outbox").await;
     write.release().await;
-    gate.blocked("Ends the action").await;
+    gate.blocked("execution_result = ").await;
     futures::future::join_all(gate.nodes().map(Node::kill)).await;
     crate::recovery::end_blocked_statements(gate).await;
     ending.release().await;

@@ -108,3 +108,26 @@ async fn an_ended_action_answers_for_its_repeat_while_its_records_are_as_it_left
         assert_eq!(gate.stage(&action.tool_name, action.input.clone()).await.repeat_of, Some(action.id));
     }
 }
+
+#[tokio::test]
+async fn a_call_id_answers_with_its_action_after_the_policy_has_tightened() {
+    let mut gate = Cluster::start().await;
+    let call = |tool, input, id| request(tool, input).call("chat", id);
+    let written =
+        gate.agent().prepare(call("create", json!({"values": {"name": "new"}}), "1")).await.unwrap().pending_action.id;
+    gate.person().confirm(written).await.unwrap();
+    let replay = async |gate: &Cluster, refusal| {
+        let again = gate.agent().prepare(call("create", json!({"values": {"name": "new"}}), "1")).await.unwrap();
+        assert_eq!(
+            (again.pending_action.id, again.pending_action.status, again.collapsed),
+            (written, Status::Confirmed, true)
+        );
+        refused(gate.agent().prepare(call("create", json!({"values": {"name": "other"}}), "1")).await, refusal);
+        refused(gate.agent().prepare(call("create", json!({"values": {"name": "new"}}), "2")).await, refusal);
+    };
+    let admin = gate.client(Who::person("admin", &["ai_assistant.settings.manage"]));
+    admin.set_policy("assistant", countersign_types::MutationPolicy::ReadOnly, None).await.unwrap();
+    replay(&gate, Code::ReadOnlyAgent).await;
+    gate.reconfigure(Setup::default().replace(r#""create", "#, "")).await;
+    replay(&gate, Code::ToolNotWhitelisted).await;
+}

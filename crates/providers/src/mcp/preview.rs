@@ -13,7 +13,7 @@ fn version_of(answer: &Answer) -> String {
 }
 
 impl BoundTool<'_> {
-    pub async fn preview(&self, request: &PreviewRequest<'_>) -> Result<Preview> {
+    pub async fn preview_by_reading(&self, request: &PreviewRequest<'_>) -> Result<Preview> {
         // What a plan fills in later can't be read now.
         let Some((spec, read)) = self.preview.filter(|_| request.bound_pointers.is_empty()) else {
             return Ok(Preview::default());

@@ -126,16 +126,23 @@ impl Server {
     }
 
     pub(super) async fn read(&self, name: &str, arguments: &Value) -> Result<Answer> {
-        self.call(name, arguments).await.map_err(|(RunError::Refused(error) | RunError::Doubt(error))| error)
+        self.call(name, arguments, || Ok(())).await.map_err(|(RunError::Refused(error) | RunError::Doubt(error))| error)
     }
 
-    pub(super) async fn call(&self, name: &str, arguments: &Value) -> Result<Answer, RunError> {
+    /// `may_begin` is asked once there is a session, which can take a while.
+    pub(super) async fn call(
+        &self,
+        name: &str,
+        arguments: &Value,
+        may_begin: impl FnOnce() -> Result<()>,
+    ) -> Result<Answer, RunError> {
         let not_run = |why: &dyn Display| {
             RunError::Refused(
                 Code::ProviderError.error(format_args!("MCP server {:?} did not run the tool: {why}", self.name)),
             )
         };
         let session = self.session().await.map_err(|error| not_run(&error.message))?;
+        may_begin().map_err(RunError::Refused)?;
         let mut request = CallToolRequestParams::new(name.to_owned());
         request.arguments = arguments.as_object().cloned();
         match self.ask(&session, session.peer().call_tool_once(request)).await {

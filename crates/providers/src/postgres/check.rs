@@ -8,7 +8,7 @@ use super::{Database, deleted_rows, receipts};
 use crate::Findings;
 
 impl Database {
-    pub async fn check(&self, tool: &Tool, findings: &mut Findings) -> Result<()> {
+    pub async fn check_tables(&self, tool: &Tool, findings: &mut Findings) -> Result<()> {
         match self.load(tool).await? {
             Ok(definition) => {
                 findings.notes.extend(definition.tables.iter().filter_map(|table| self.policies(&table.relation)))
@@ -19,7 +19,7 @@ impl Database {
     }
 
     pub async fn obstacle_to_writing(&self, prunes: bool) -> Result<Option<Problem>> {
-        let obstacle = self.run(async |db| receipts::obstacle(db, prunes).await).await?;
+        let obstacle = self.run(None, async |db| receipts::obstacle(db, prunes).await).await?;
         Ok(obstacle.map(|(state, fix)| {
             Problem::new(&["providers", &self.name], format!("database {:?} {state}", self.name), fix)
         }))
@@ -30,7 +30,7 @@ impl Database {
         let is_wanted =
             !self.config.retention.undo().is_zero() && self.config.grants(&self.name).iter().any(|grant| grant.delete);
         let is_barred =
-            is_wanted && !self.run(async |db| deleted_rows::is_usable(db, deleted_rows::RIGHTS).await).await?;
+            is_wanted && !self.run(None, async |db| deleted_rows::is_usable(db, deleted_rows::RIGHTS).await).await?;
         Ok(is_barred.then(|| format!(
             "Deletes in database {:?} can't be undone: the writing role needs SELECT, INSERT and DELETE on countersign.deleted_rows. \
              `countersign migrate --print-receipts-sql` prints what gives it those.",

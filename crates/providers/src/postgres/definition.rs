@@ -18,6 +18,8 @@ use crate::{Contract, Privilege};
 #[derive(Debug)]
 pub struct Definition {
     pub contract: Arc<Contract>,
+    /// What its calls wait for together, if it is locked or slow: its table, or else the tool.
+    pub(super) subject: String,
     pub(super) signature: Signature,
     pub(super) usage: Usage,
     pub(super) tables: Vec<Table>,
@@ -70,7 +72,8 @@ impl Definition {
             Usage::Sql(operation) => sql::description(operation, max_records),
         };
         let (contract, signature) = (Arc::new(Contract::new(tool, description)?), loader.catalog.signature().await?);
-        Ok(Ok(Self { contract, signature, usage, tables, functions, max_records }))
+        let subject = if let Usage::Table(_) = usage { tables[0].relation.sql.clone() } else { tool.name.clone() };
+        Ok(Ok(Self { contract, subject, signature, usage, tables, functions, max_records }))
     }
 
     pub(super) fn scoped<'a>(&'a self, db: &'a Session, requester: &'a Requester) -> Vec<Scoped<'a>> {
@@ -84,10 +87,6 @@ impl Definition {
             Usage::Sql(_) => Some([table.relation.sql.as_str(), table.own_id(record_id)?]),
         });
         found.unwrap_or(["", record_id])
-    }
-
-    pub fn updates_table(&self) -> bool {
-        self.usage == Usage::Table(Operation::Update)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The receipts table in a user's database.
 
 use countersign_connect::{Params, Session, identifier};
+use countersign_domain::ids::ActionId;
 use countersign_receipts::sql;
 use countersign_store::json_text;
 use countersign_types::{Code, Receipt};
@@ -13,8 +14,8 @@ const INSTALL: &str = "run `countersign migrate`. If the role may not create a s
                        what `countersign migrate --print-receipts-sql` prints";
 
 /// See [`countersign_receipts::reserve`].
-pub async fn reserve(db: &Session, action_id: Uuid) -> Fallible<Option<Receipt>> {
-    let id = Params::of([action_id.into()]);
+pub async fn reserve(db: &Session, action_id: ActionId) -> Fallible<Option<Receipt>> {
+    let id = Params::of([action_id.to_string()]);
     if !db.rows(sql::RESERVE, &id).await?.is_empty() {
         return Ok(None);
     }
@@ -22,8 +23,16 @@ pub async fn reserve(db: &Session, action_id: Uuid) -> Fallible<Option<Receipt>>
     Ok(serde_json::from_str(&text).map_err(|error| Code::ProviderUnavailable.error(error))?)
 }
 
-pub async fn record(db: &Session, action_id: Uuid, receipt: &Receipt) -> Fallible<()> {
-    Ok(db.rows(sql::RECORD, &Params::of([action_id.into(), json_text(receipt)])).await.map(drop)?)
+pub async fn record(db: &Session, action_id: ActionId, receipt: &Receipt) -> Fallible<()> {
+    Ok(db.rows(sql::RECORD, &Params::of([action_id.to_string(), json_text(receipt)])).await.map(drop)?)
+}
+
+/// For a transaction that has written, and that is rolled back unless this succeeds: an action that has a receipt
+/// already, or is getting one, makes it fail.
+pub async fn insert_all(db: &Session, receipts: &[(ActionId, Receipt)]) -> Fallible<()> {
+    let sql = "INSERT INTO countersign.receipts (action_id, receipt)
+               SELECT (pair ->> 0)::uuid, pair -> 1 FROM json_array_elements($1::json) AS pair";
+    Ok(db.execute(sql, &Params::of([json_text(&receipts)])).await.map(drop)?)
 }
 
 /// Removes up to a thousand receipts from before `cutoff`, except those of `running` actions, and says how many.

@@ -44,10 +44,10 @@ impl Preamble {
     /// A write that meets a lock backs off and tries again, so that a few locked rows can't take every connection.
     ///
     /// It is still the URL's role, which alone has rights on the receipts.
-    pub fn write(&self) -> String {
+    pub fn write(&self, lock_timeout: Duration) -> String {
+        let (common, patience) = (&self.common, lock_timeout.as_millis());
         format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '2s'; SET LOCAL jit = off; {}",
-            self.common
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {patience}; SET LOCAL jit = off; {common}"
         )
     }
 

@@ -1,13 +1,13 @@
 //! The one place where outside JSON becomes a [`Value`].
 //!
-//! serde_json does the parsing, one level at a time through [`RawValue`], because that is the only
-//! way to see a number's literal and a key's duplicate before they are lost.
+//! serde_json checks the syntax and reads each leaf as a [`RawValue`], because that is the only way to see a number's
+//! literal and a key's duplicate before they are lost. The walk between the leaves takes time in step with the text.
 
 use std::fmt::{self, Write};
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::Deserialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Number, Value};
+use serde_json::{Deserializer, Map, Number, Value};
 
 use super::{escape_nul, pointer_to};
 use crate::{Code, Error, Result};
@@ -19,12 +19,12 @@ pub const MAX_DEPTH: usize = 100;
 ///
 /// `1.0` becomes `1`, so that equal numbers are equal values.
 pub fn parse_exact(text: &str, max_depth: usize) -> Result<Value> {
-    Parser { exact: true, max_depth: max_depth.min(MAX_DEPTH), path: Vec::new() }.document(text)
+    Parser::document(text, true, max_depth.min(MAX_DEPTH))
 }
 
 /// Parses a provider's answer, which is past refusing: what can't be stored is escaped or made a string.
 pub fn parse_lossless(text: &str) -> Result<Value> {
-    let parse = |text: &str| Parser { exact: false, max_depth: MAX_DEPTH, path: Vec::new() }.document(text);
+    let parse = |text: &str| Parser::document(text, false, MAX_DEPTH);
     // serde_json keeps some keys for itself, and refuses a document that has one.
     parse(text).or_else(|_| parse(&text.replace("$serde_json::private::", "\\\\u0024serde_json::private::")))
 }
@@ -34,21 +34,31 @@ enum Segment {
     Index(usize),
 }
 
-struct Parser {
+struct Parser<'a> {
     exact: bool,
     max_depth: usize,
     path: Vec<Segment>,
+    /// What is left to read. Its syntax has been checked.
+    rest: &'a str,
 }
 
-impl Parser {
-    fn document(mut self, text: &str) -> Result<Value> {
-        self.value(serde_json::from_str(text).map_err(malformed)?)
+impl<'a> Parser<'a> {
+    fn document(text: &'a str, exact: bool, max_depth: usize) -> Result<Value> {
+        let checked: &RawValue = serde_json::from_str(text).map_err(malformed)?;
+        Self { exact, max_depth, path: Vec::new(), rest: checked.get() }.value()
     }
 
-    fn value(&mut self, raw: &RawValue) -> Result<Value> {
-        let text = raw.get();
+    fn value(&mut self) -> Result<Value> {
+        let is_too_deep = self.path.len() >= self.max_depth;
+        if !is_too_deep && self.passes('{') {
+            return self.object();
+        }
+        if !is_too_deep && self.passes('[') {
+            return self.array();
+        }
+        let text = self.literal()?;
         match text.as_bytes().first() {
-            Some(b'{' | b'[') if self.path.len() >= self.max_depth => {
+            Some(b'{' | b'[') => {
                 let limit = self.max_depth;
                 self.refuse(
                     Code::LimitExceeded,
@@ -56,8 +66,6 @@ impl Parser {
                 )?;
                 Ok(text.into())
             }
-            Some(b'{') => self.object(text),
-            Some(b'[') => self.array(text),
             Some(b'"') => self.string(text).map(Value::String),
             Some(b't' | b'f' | b'n') => serde_json::from_str(text).map_err(malformed),
             _ => match exact_number(text) {
@@ -70,28 +78,42 @@ impl Parser {
         }
     }
 
-    fn object(&mut self, text: &str) -> Result<Value> {
-        let Entries(entries) = serde_json::from_str(text).map_err(malformed)?;
-        let mut object = Map::with_capacity(entries.len());
-        for (position, (key, raw)) in entries.into_iter().enumerate() {
-            let mut key = self.string(key.get())?;
+    /// Steps over the separators, and over the bracket if that comes next.
+    fn passes(&mut self, bracket: char) -> bool {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
+        self.rest.strip_prefix(bracket).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// The text of the next value, whole.
+    fn literal(&mut self) -> Result<&'a str> {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\r', '\n', ':']);
+        let text = <&RawValue>::deserialize(&mut Deserializer::from_str(self.rest)).map_err(malformed)?.get();
+        self.rest = &self.rest[text.len()..];
+        Ok(text)
+    }
+
+    fn object(&mut self) -> Result<Value> {
+        let mut object = Map::new();
+        while !self.passes('}') {
+            let literal = self.literal()?;
+            let mut key = self.string(literal)?;
             self.path.push(Segment::Key(key.clone()));
             while object.contains_key(&key) {
                 self.refuse(Code::InvalidInput, format_args!("this key appears twice"))?;
-                key = format!("{key} (duplicate {position})");
+                key = format!("{key} (duplicate {})", object.len());
             }
-            object.insert(key, self.value(raw)?);
+            object.insert(key, self.value()?);
             self.path.pop();
         }
         Ok(Value::Object(object))
     }
 
-    fn array(&mut self, text: &str) -> Result<Value> {
-        let items: Vec<&RawValue> = serde_json::from_str(text).map_err(malformed)?;
-        let mut array = Vec::with_capacity(items.len());
-        for (index, raw) in items.into_iter().enumerate() {
-            self.path.push(Segment::Index(index));
-            array.push(self.value(raw)?);
+    fn array(&mut self) -> Result<Value> {
+        // Room for one, or else nested arrays would each set aside room for four.
+        let mut array = Vec::with_capacity(1);
+        while !self.passes(']') {
+            self.path.push(Segment::Index(array.len()));
+            array.push(self.value()?);
             self.path.pop();
         }
         Ok(Value::Array(array))
@@ -154,30 +176,6 @@ fn significant_digits(number: &str) -> String {
     digits.trim_matches('0').to_owned()
 }
 
-/// An object's members in order, duplicates included.
-struct Entries<'a>(Vec<(&'a RawValue, &'a RawValue)>);
-
-impl<'de> Deserialize<'de> for Entries<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Entries(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Entries<'de> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(entry) = map.next_entry()? {
-            self.0.push(entry);
-        }
-        Ok(self)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -236,6 +234,21 @@ mod tests {
         assert!(parse_lossless(&text).is_ok());
     }
 
+    fn documents() -> impl Strategy<Value = Value> {
+        const TEXT: &str = r#"[\[\]{},:"\\ é]{0,4}"#;
+        let leaves = prop_oneof![
+            Just(Value::Null),
+            any::<bool>().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            TEXT.prop_map(Value::from)
+        ];
+        leaves.prop_recursive(4, 32, 4, |inner| {
+            let (array, object) =
+                (prop::collection::vec(inner.clone(), 0..4), prop::collection::vec((TEXT, inner), 0..4));
+            prop_oneof![array.prop_map(Value::from), object.prop_map(Value::from_iter)]
+        })
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
@@ -243,6 +256,12 @@ mod tests {
         fn every_integer_and_float_survives(integer: i64, float in proptest::num::f64::NORMAL) {
             prop_assert_eq!(parse_exact(&integer.to_string(), 1).unwrap(), json!(integer));
             prop_assert_eq!(parse_exact(&format!("{float:e}"), 1).unwrap().as_f64(), Some(float));
+        }
+
+        #[test]
+        fn any_document_reads_as_serde_json_reads_it(document in documents()) {
+            prop_assert_eq!(&parse_exact(&format!("{document}"), 8).unwrap(), &document);
+            prop_assert_eq!(parse_exact(&format!("\t{document:#}\r\n"), 8).unwrap(), document);
         }
 
         #[test]

@@ -7,7 +7,8 @@ use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use countersign_client::Client;
-use countersign_domain::action::parse_id;
+use countersign_domain::ids::parse_id;
+use countersign_domain::intake::strictly;
 use countersign_types::{Code, Error};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -121,7 +122,9 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
         _ => return Err(Code::InvalidRequest.error("the body must be a JSON object")),
     };
     let mut deserializer = serde_json::Deserializer::from_slice(text);
-    let value = serde_path_to_error::deserialize(&mut deserializer).map_err(|error| {
+    let mut track = serde_path_to_error::Track::new();
+    let value = strictly(serde_path_to_error::Deserializer::new(&mut deserializer, &mut track)).map_err(|cause| {
+        let error = serde_path_to_error::Error::new(track.path(), cause);
         let lacks_gate =
             error.path().to_string() == "writeGate" || error.to_string().starts_with("missing field `writeGate`");
         if lacks_gate {

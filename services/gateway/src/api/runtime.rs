@@ -1,5 +1,6 @@
 use axum::Json;
 use axum::http::StatusCode;
+use countersign_domain::intake::strictly;
 use countersign_types::json::parse_lossless;
 use countersign_types::{Claim, Code, Failure, JsonText, Outcome, RecordVersion, Report};
 use serde::{Deserialize, Deserializer};
@@ -74,7 +75,7 @@ async fn report(
         (Some(output), None) => Report::Output(output),
         (None, Some(error)) => {
             // The tool has run, so text that can't be stored is escaped and not refused.
-            let failure = serde_json::from_value(parse_lossless(&error.0)?);
+            let failure = strictly(parse_lossless(&error.0)?);
             Report::Error(failure.map_err(|cause| Code::InvalidRequest.error(format_args!("error: {cause}")))?)
         }
         _ => return Err(Code::InvalidRequest.error("a report needs either an output or an error").into()),

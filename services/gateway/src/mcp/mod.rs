@@ -12,8 +12,8 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use countersign_client::Client;
-use countersign_domain::action::parse_id;
 use countersign_domain::config::WAIT_TOOL;
+use countersign_domain::ids::parse_id;
 use countersign_domain::keys::digest;
 use countersign_types::{Code, PrepareRequest, Prepared, Result, WriteGate};
 use rmcp::model::{

@@ -3,6 +3,7 @@
 mod cast;
 mod checker;
 mod dependents;
+mod focus;
 mod foresight;
 mod moments;
 mod overlay;
@@ -19,6 +20,7 @@ use countersign_domain::config::{Operation, TableGrant, suggestion};
 use countersign_domain::keys::digest;
 use countersign_types::{Code, Result};
 pub use dependents::{Dependent, Excused, has_dependents};
+pub use focus::Focus;
 pub use overlay::{Overlay, Overlays};
 pub use references::{Reference, Target};
 pub use roles::{Roles, needs_value};

@@ -1,11 +1,14 @@
 //! Reading rows. Previews, rechecks and writes all get their versions here.
 
+use std::pin::pin;
+
 use countersign_connect::{Params, Session};
 use countersign_domain::caller::Requester;
 use countersign_types::{Code, Result};
+use futures::TryStreamExt;
 use serde_json::json;
 
-use super::Table;
+use super::{Focus, Table};
 use crate::postgres::Fallible;
 use crate::postgres::catalog::{Column, list};
 use crate::postgres::encoding::{RowSet, Values, encoded, index_of, named, pick, shown_array};
@@ -14,7 +17,7 @@ use crate::postgres::encoding::{RowSet, Values, encoded, index_of, named, pick, 
 pub struct Row {
     pub label: Option<String>,
     pub version: String,
-    /// Of the visible columns, and of those that other rows point at.
+    /// Of the visible columns that are in focus, of the key, and of the columns that other rows point at.
     pub values: Values,
 }
 
@@ -30,25 +33,26 @@ pub struct Scoped<'a> {
     pub db: &'a Session,
     pub table: &'a Table,
     pub requester: &'a Requester,
+    pub focus: Option<&'a Focus>,
 }
 
 impl Table {
     pub fn scoped<'a>(&'a self, db: &'a Session, requester: &'a Requester) -> Scoped<'a> {
-        Scoped { db, table: self, requester }
-    }
-
-    /// The columns whose values a [`Row`] has.
-    pub fn fetched(&self) -> impl Iterator<Item = &Column> + Clone {
-        let is_pointed_at = |name| self.dependents.iter().any(|dependent| dependent.key.to.columns.contains(name));
-        let is_fetched = move |column| {
-            let &Column { ref name, is_readable, .. } = column;
-            self.roles.is_visible(name) || (is_readable && is_pointed_at(name))
-        };
-        self.relation.columns.iter().filter(move |column| is_fetched(*column))
+        Scoped { db, table: self, requester, focus: None }
     }
 }
 
 impl Scoped<'_> {
+    /// The columns whose values a [`Row`] has.
+    fn fetched(&self) -> impl Iterator<Item = &Column> + Clone {
+        let Table { roles, relation, dependents, .. } = self.table;
+        let is_wanted = |name: &str| roles.is_key(name) || self.focus.is_none_or(|focus| focus.has(name));
+        let is_pointed_at = |name: &String| dependents.iter().any(|dependent| dependent.key.to.columns.contains(name));
+        relation.columns.iter().filter(move |Column { name, is_readable, .. }| {
+            (roles.is_visible(name) && is_wanted(name)) || (*is_readable && is_pointed_at(name))
+        })
+    }
+
     /// Every statement's `$1` and `$2` are the tenant and the organization.
     pub fn params(&self) -> Params {
         let mut params = Params::of([self.requester.tenant_id.clone()]);
@@ -137,23 +141,26 @@ impl Scoped<'_> {
     /// What [`Scoped::rows`] needs of the rows `t` and `v`. The position takes a name that no table's column can have.
     pub fn row_columns(&self) -> String {
         let Table { roles, relation, .. } = self.table;
-        let needed = || self.table.fetched().chain(&roles.version).chain(&roles.label);
+        let needed = || self.fetched().chain(&roles.version).chain(&roles.label);
         let columns = relation.columns.iter().filter(|column| needed().any(|other| other.name == column.name));
         format!("v.n AS cmin, {}", list(columns, |column| column.of("t")))
     }
 
     /// Spreads what the statement `found` gives over the `count` rows that it was sent.
     pub async fn rows(&self, count: usize, found: &str, params: &Params) -> Fallible<Vec<Option<Row>>> {
-        let (table, roles) = (self.table, &self.table.roles);
+        let roles = &self.table.roles;
         let outputs = format!(
             "t.cmin, {label}::text, encode(sha256(convert_to(ROW({version})::text, 'UTF8')), 'hex'), {values}",
             label = roles.label.as_ref().map_or("NULL".into(), |column| column.as_text(&column.of("t"))),
             version = list(&roles.version, |column| column.portable(&column.of("t"))),
-            values = shown_array(table.fetched()),
+            values = shown_array(self.fetched()),
         );
-        let fetched: Vec<_> = table.fetched().collect();
+        let fetched: Vec<_> = self.fetched().collect();
         let mut rows = vec![None; count];
-        for row in self.db.rows(&encoded(found, &outputs), params).await? {
+        let (mut found, mut bytes) = (pin!(self.db.each_row(&encoded(found, &outputs), params).await?), 0);
+        while let Some(row) = found.try_next().await? {
+            bytes += row.size();
+            self.focus.map_or(Ok(()), |focus| focus.check_size(bytes))?;
             if let Some(place) = rows.get_mut(index_of(row.get(0)?)) {
                 let values = named(fetched.iter().copied(), row.text(3)?)?;
                 *place = Some(Row { label: row.get(1)?, version: row.get(2)?, values });

@@ -3,14 +3,13 @@
 use std::collections::HashSet;
 
 use countersign_domain::config::Operation;
-use countersign_domain::intake::{check_size, json_size};
 use countersign_types::{Code, Error, FieldDiff, Preview, RecordChange, Result};
 use serde_json::Value;
 
 use super::input::{Call, Requested};
 use crate::postgres::catalog::text_of;
 use crate::postgres::encoding::Values;
-use crate::postgres::table::{Excused, Lock, Overlays, Row, Scoped, Sketch, Target, has_dependents};
+use crate::postgres::table::{Excused, Focus, Lock, Overlays, Row, Scoped, Sketch, Target, has_dependents};
 use crate::postgres::{Fallible, remarks};
 use crate::{PreviewRequest, Previewed};
 
@@ -104,7 +103,15 @@ impl Call<'_> {
 
     async fn existing_rows(&self, requested: Vec<Requested>, skips_missing: bool) -> Fallible<Vec<Draft>> {
         let keys: Vec<_> = requested.iter().map(|record| &record.values).collect();
-        let rows = self.scoped.fetch(&keys, Lock::None).await?;
+        let exposed = self.scoped.table.roles.exposed.iter().map(|column| &column.name);
+        let is_set = |name: &&String| {
+            requested.iter().any(|own| own.values.contains_key(*name) || own.bound.contains_key(*name))
+        };
+        let focus = Focus::for_preview(
+            exposed.filter(|name| self.operation == Operation::Delete || is_set(name)),
+            self.max_bytes,
+        );
+        let rows = Scoped { focus: Some(&focus), ..self.scoped }.fetch(&keys, Lock::None).await?;
         let skips_missing = skips_missing && rows.iter().any(Option::is_some);
         let found = requested.into_iter().zip(rows).filter(|(_, row)| row.is_some() || !skips_missing);
         found.map(|(requested, row)| Ok(self.existing_row(requested, row)?)).collect()
@@ -116,11 +123,6 @@ impl Call<'_> {
             let problem = format_args!("{} has no record {}", table.relation.name, table.record_id(&requested.values));
             return Err(Code::RecordNotFound.error(problem).at(&format!("{}/id", requested.pointer)));
         };
-        // Showing a document takes several copies of it, so one that can't fit is refused first.
-        let shown = before
-            .iter()
-            .filter(|(name, _)| self.operation == Operation::Delete || requested.values.contains_key(*name));
-        check_size("the preview", shown.map(|(_, old)| json_size(old)).sum(), self.max_bytes, "preview_bytes")?;
         // A document that is read and sent back would have its long numbers turned into strings, and no diff would show it.
         let mut replaced =
             table.relation.shape(&requested.values).into_iter().chain(table.relation.shape(&requested.bound));

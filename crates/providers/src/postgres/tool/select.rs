@@ -1,5 +1,8 @@
 //! A page of a table's rows, by filters.
 
+use std::pin::pin;
+
+use countersign_domain::intake::json_size;
 use countersign_types::{Code, Result};
 use futures::TryStreamExt;
 use serde::Deserialize;
@@ -10,6 +13,9 @@ use crate::postgres::catalog::{Column, Kind, list, text_of};
 use crate::postgres::encoding::{encoded, named, shown_array};
 use crate::postgres::table::{Scoped, Table};
 use crate::postgres::{Fallible, Fault};
+
+/// Of a page, around its records.
+const ENVELOPE_BYTES: usize = 64;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -67,7 +73,8 @@ pub fn schema(table: &Table, max_rows: usize) -> Value {
     object(properties, [])
 }
 
-pub async fn page(scoped: Scoped<'_>, input: &Value) -> Fallible<Value> {
+/// A page that would pass `max_bytes` ends early.
+pub async fn page(scoped: Scoped<'_>, input: &Value, max_bytes: usize) -> Fallible<Value> {
     let select = Select::deserialize(input).map_err(|error| Code::InvalidInput.error(error))?;
     let (table, roles, mut params) = (scoped.table, &scoped.table.roles, scoped.params());
     let column = |name: &str| {
@@ -106,18 +113,26 @@ pub async fn page(scoped: Scoped<'_>, input: &Value) -> Fallible<Value> {
         select.offset,
     );
     let sql = encoded(&found, &shown_array(roles.visible()));
-    let rows = async { scoped.db.stream(&sql, &params).await?.try_collect::<Vec<_>>().await };
-    let rows = rows.await.map_err(|error| blame(error.into(), "/filters"))?;
+    let of_filters = |error: countersign_connect::Error| blame(error.into(), "/filters");
+    let mut rows = pin!(scoped.db.stream(&sql, &params).await.map_err(of_filters)?);
 
-    let mut records = Vec::new();
-    for row in rows.iter().take(select.limit as usize) {
+    let (mut records, mut bytes) = (Vec::new(), ENVELOPE_BYTES);
+    while let Some(row) = rows.try_next().await.map_err(of_filters)? {
+        let next_offset = u64::from(select.offset) + records.len() as u64;
+        if records.len() == select.limit as usize {
+            return Ok(json!({"records": records, "nextOffset": next_offset}));
+        }
         let values = named(roles.visible(), row.text(0)?)?;
         let id = (!roles.key.is_empty()).then(|| table.id_value(&values));
         let shown = roles.exposed.iter().zip(values).map(|(column, (name, value))| (name, column.to_card(&value)));
-        records.push(json!({"id": id, "values": shown.collect::<Value>()}));
+        let record = json!({"id": id, "values": shown.collect::<Value>()});
+        bytes += json_size(&record) + 1;
+        if bytes > max_bytes && !records.is_empty() {
+            return Ok(json!({"records": records, "nextOffset": next_offset, "truncated": true}));
+        }
+        records.push(record);
     }
-    let next_offset = (rows.len() > records.len()).then(|| u64::from(select.offset) + u64::from(select.limit));
-    Ok(json!({"records": records, "nextOffset": next_offset}))
+    Ok(json!({"records": records, "nextOffset": null}))
 }
 
 fn blame(fault: Fault, pointer: &str) -> Fault {

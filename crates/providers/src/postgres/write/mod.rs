@@ -106,6 +106,13 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// One try, for a caller who rolls the transaction back unless it gets a receipt.
+    pub async fn write_all_or_fail(mut self) -> Fallible<Option<Receipt>> {
+        let all: Vec<_> = (0..self.plan.records.len()).collect();
+        let is_written = self.lock(Lock::ForUpdate).await?.is_empty() && self.attempt(&all).await?.is_ok();
+        Ok(is_written.then(|| self.receipt(&all, Vec::new())))
+    }
+
     /// Writes what it can, in order, halving each set that fails. Gives the records that were written, and the others.
     async fn sift(&mut self, records: &[usize]) -> Fallible<(Vec<usize>, Vec<(usize, Error)>)> {
         let (mut written, mut refused) = (Vec::new(), Vec::new());

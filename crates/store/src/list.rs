@@ -1,16 +1,16 @@
-use countersign_domain::action::{Proposal, ProposalId, StoredAction, not_found};
+//! The actions that a caller may see, and which of them have changed.
+
+use countersign_domain::action::StoredAction;
 use countersign_domain::caller::{AUDIT, Caller, Person};
 use countersign_domain::config::Config;
-use countersign_domain::policy::read_override;
 use countersign_receipts::sql_state;
-use countersign_types::{Changes, Code, ListFilter, MutationPolicy, Result};
+use countersign_types::{Changes, Code, ListFilter, Result};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
-use sqlx::Connection;
-use sqlx::types::Json;
+use sqlx::{AssertSqlSafe, Connection};
 use uuid::Uuid;
 
-use crate::{BEGIN_REPLANNED, Store, failed};
+use crate::{Store, failed, json_text, parse_action, planner};
 
 /// Which actions a caller may see, in the terms that the queries filter by.
 pub struct Viewer<'a> {
@@ -20,6 +20,8 @@ pub struct Viewer<'a> {
     /// An agent sees only what it staged itself.
     agent_id: Option<&'a str>,
     approval_features: Value,
+    /// The calls whose present approval rule the person meets, as JSON.
+    ruled_calls: String,
     is_auditor: bool,
 }
 
@@ -33,6 +35,7 @@ impl<'a> Viewer<'a> {
                 user_id: &agent.requester.user_id,
                 agent_id: Some(&agent.requester.agent_id),
                 approval_features: json!([]),
+                ruled_calls: "[]".into(),
                 is_auditor: false,
             },
         }
@@ -41,7 +44,10 @@ impl<'a> Viewer<'a> {
     fn person(person: &'a Person, config: &Config) -> Self {
         // Wildcards only expand over the configuration's features; exact grants also cover a rule since removed.
         let held = config.approval_features().filter(|feature| person.features.has(feature));
+        let ruled = config.ruled_calls().into_iter();
+        let met = ruled.filter(|(_, rule)| person.features.first_missing(&rule.features).is_none());
         Self {
+            ruled_calls: json_text(&met.map(|(call, _)| call).collect::<Vec<_>>()),
             tenant_id: &person.tenant_id,
             organization_id: person.organization_id.as_deref(),
             user_id: &person.user_id,
@@ -53,34 +59,6 @@ impl<'a> Viewer<'a> {
 }
 
 impl Store {
-    /// By an action's id this is that action alone, even if it belongs to a batch.
-    pub async fn load(&self, tenant_id: &str, id: ProposalId) -> Result<Proposal> {
-        Ok(self.load_with_overrides(tenant_id, id).await?.0)
-    }
-
-    /// Also the policy overrides that apply to the proposal's agent now.
-    pub async fn load_with_overrides(
-        &self,
-        tenant_id: &str,
-        id: ProposalId,
-    ) -> Result<(Proposal, Vec<MutationPolicy>)> {
-        let (action_id, batch_id) = match id {
-            ProposalId::Action(id) => (Some(id), None),
-            ProposalId::Batch(id) => (None, Some(id)),
-        };
-        let query = sqlx::query_file!("queries/load.sql", tenant_id, action_id, batch_id);
-        let rows = self.run(async |db| query.fetch_all(db).await).await?;
-        let overrides =
-            rows.iter().take(1).flat_map(|row| &row.overrides).map(|stored| read_override(stored)).collect();
-        let read_at = rows.first().ok_or_else(not_found)?.read_at;
-        let actions = rows.into_iter().map(|row| row.action.0).collect();
-        Ok((Proposal::new(actions, read_at).ok_or_else(not_found)?, overrides))
-    }
-
-    pub async fn reload(&self, action: &StoredAction) -> Result<StoredAction> {
-        Ok(self.load(&action.staged.requester.tenant_id, ProposalId::Action(action.id())).await?.into_first())
-    }
-
     /// A page, newest first, and whether there is more.
     pub async fn list(
         &self,
@@ -108,21 +86,29 @@ impl Store {
             filter.conversation_id,
             before,
             i64::from(page_size) + 1,
+            viewer.ruled_calls,
         );
-        // Never committed: that would wait for the rest of a page that is cut short.
-        let mut connection = self.pool.acquire().await.map_err(failed)?;
-        let mut transaction = connection.begin_with(BEGIN_REPLANNED).await.map_err(failed)?;
-        let mut rows = query.fetch(&mut *transaction);
-
-        let (mut actions, mut bytes) = (Vec::new(), 0);
-        while let Some(row) = rows.try_next().await.map_err(failed)? {
-            if actions.len() == page_size as usize || bytes > PAGE_BYTES {
-                return Ok((actions, true));
+        let page = self.pool.run_untidy(async |db| {
+            // Never committed: that would wait for the rest of a page that is cut short.
+            let mut transaction = db.begin_with(AssertSqlSafe(planner::begin_replanned())).await?;
+            let (mut rows, mut page, mut bytes) = (query.fetch(&mut *transaction), Vec::new(), 0);
+            while let Some(row) = rows.try_next().await? {
+                if page.len() == page_size as usize || bytes > PAGE_BYTES {
+                    return Ok((page, true));
+                }
+                bytes += row.len();
+                page.push(row);
             }
-            bytes += row.len();
-            actions.push(serde_json::from_str(&row).map_err(|error| failed(sqlx::Error::decode(error)))?);
-        }
-        Ok((actions, false))
+            Ok((page, false))
+        });
+        let (rows, has_more) = page.await.map_err(failed)?;
+        Ok((rows.iter().map(|row| parse_action(row)).collect::<Result<_>>()?, has_more))
+    }
+
+    /// Those of the tenants in which some action has changed since `cursor`, or all without one, and the next cursor.
+    pub async fn changed_tenants(&self, tenant_ids: &[String], cursor: Option<&str>) -> Result<(Vec<String>, String)> {
+        let query = sqlx::query_file!("queries/changed_tenants.sql", tenant_ids, cursor);
+        self.run(async |db| query.fetch_one(db).await).await.map(|row| (row.tenant_ids, row.cursor))
     }
 
     pub async fn changes(&self, person: &Person, config: &Config, cursor: Option<&str>) -> Result<Changes> {
@@ -137,6 +123,7 @@ impl Store {
             viewer.is_auditor,
             cursor,
             i64::from(MAX_LISTED) + 1,
+            viewer.ruled_calls,
         );
         let row =
             self.replanned(async |db| query.fetch_one(db).await).await.map_err(|error| match sql_state(&error) {

@@ -1,0 +1,116 @@
+//! One caller's load, or waiting, leaves room for the others, and for the end of an approved write.
+
+use std::time::Duration;
+
+use countersign_client::Confirm;
+use countersign_e2e::*;
+use countersign_types::{Code, Report, Status};
+use futures::future::{join_all, select_all};
+use serde_json::json;
+
+const NOTES: &str = "CREATE TABLE notes (id int PRIMARY KEY, tenant_id text NOT NULL, body text);
+                     INSERT INTO notes VALUES (1, 'acme', ''), (2, 'globex', '');";
+
+fn with_notes() -> Setup {
+    Setup::default()
+        .sql(NOTES)
+        .table_tool("notes.update", "table = 'notes'\ncolumns = ['body']\ntenant_column = 'tenant_id'")
+}
+
+async fn edit_note(gate: &Cluster, tenant: &str, id: i64) {
+    let (agent, person) = (Who::agent().with("tenant", tenant), Who::requester().with("tenant", tenant));
+    let call = request("notes.update", json!({"id": id, "patch": {"body": "new"}}));
+    let staged = gate.client(agent).prepare(call).await.unwrap().pending_action;
+    assert_eq!(gate.client(person).confirm(staged.id).await.unwrap().pending_action.status, Status::Confirmed);
+}
+
+#[tokio::test]
+async fn calls_that_wait_for_a_locked_table_leave_connections_for_other_tables_and_tenants() {
+    let gate = with_notes().start().await;
+    let (agent, person) = (gate.agent(), gate.person());
+    let mut ids = Vec::new();
+    for product in 1..=30 {
+        // An action of many records is rechecked on a connection of its own.
+        let records: Vec<_> = (0..10).map(|n| set_price(product * 10 + n, 20)).collect();
+        ids.push(gate.stage("update", json!({"records": records})).await.id);
+    }
+    agent.read("find", json!({})).await.unwrap();
+    gate.run("update", set_price(1, 20)).await;
+
+    let held = Held::new(&gate.shop, "LOCK products").await;
+    let confirms = join_all(ids.iter().map(|id| person.confirm(*id)));
+    let selects = join_all((0..30).map(|_| agent.read("find", json!({}))));
+    let others = async {
+        gate.blocked_at_least(22, "products").await;
+        edit_note(&gate, "globex", 2).await;
+        edit_note(&gate, "acme", 1).await;
+        assert_eq!(gate.stored("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'").await, "22");
+        held.release().await;
+    };
+    let (confirms, ..) = tokio::join!(confirms, selects, others);
+    assert!(
+        confirms
+            .iter()
+            .all(|answer| answer.as_ref().map_or_else(|error| error.code.is_transient(), |outcome| outcome.ok))
+    );
+}
+
+#[tokio::test]
+async fn one_tenant_cannot_take_every_request_of_a_process() {
+    let gate = with_notes().toml("[limits]\nconcurrent_requests = 8").start().await;
+    let agent = gate.agent();
+    agent.read("find", json!({})).await.unwrap();
+    let _held = Held::new(&gate.shop, "LOCK products").await;
+    let mut selects: Vec<_> = (0..8).map(|_| Box::pin(agent.read("find", json!({})))).collect();
+    let (first_answer, ..) = select_all(&mut selects).await;
+    assert!(refused(first_answer, Code::Unavailable).message.contains("this tenant's share"));
+    edit_note(&gate, "globex", 2).await;
+}
+
+#[tokio::test]
+async fn confirms_that_wait_for_a_runtime_leave_room_for_its_claims_and_for_new_work() {
+    let gate = Setup::default().toml("[limits]\nconcurrent_requests = 2").start().await;
+    let (agent, person) = (gate.agent(), Who::requester());
+    let (mut ids, mut confirms) = (Vec::new(), Vec::new());
+    for amount in 0..6 {
+        let id = gate.stage("pay", json!({"amount": amount})).await.id;
+        confirms.push(tokio::spawn(
+            gate.http(&format!("POST /api/ai/actions/{id}/confirm")).bearer_auth(person.token()).send(),
+        ));
+        assert!(agent.wait_until_claimable(id, Duration::from_secs(60)).await.unwrap().pending_action.claimable);
+        ids.push(id);
+    }
+    for id in ids {
+        let claim = gate.api(&Who::agent(), &format!("POST /api/ai/actions/{id}/claim"), json!({"claimId": "c"})).await;
+        assert_eq!(claim.1["granted"], true, "{claim:?}");
+        assert!(agent.report(id, "c", Report::Output(json!(1).into())).await.unwrap().ok);
+    }
+    assert!(join_all(confirms).await.into_iter().all(|answer| answer.unwrap().unwrap().status() == 200));
+}
+
+#[tokio::test]
+async fn a_runtime_ends_its_write_while_new_work_and_waits_fill_the_process() {
+    let gate = Setup::default().toml("[limits]\nconcurrent_requests = 1\nconcurrent_waits = 1").start().await;
+    let (agent, person) = (gate.agent(), gate.person());
+    let (payment, update) =
+        (gate.stage("pay", json!({"amount": 1})).await.id, gate.stage("update", set_price(1, 20)).await.id);
+    let mut waits = [(); 2].map(|()| Box::pin(agent.wait_at_most(update, Duration::from_secs(60))));
+    refused(select_all(&mut waits).await.0, Code::Unavailable);
+
+    let approved = person.confirm_with(payment, Confirm::default()).await.unwrap();
+    assert_eq!(approved.pending_action.status, Status::Executing);
+    eventually("a wait finds the offer", || async {
+        agent.wait_until_claimable(payment, Duration::ZERO).await.unwrap().pending_action.claimable
+    })
+    .await;
+    let held = Held::new(&gate.shop, "LOCK products").await;
+    let runtime = async {
+        gate.blocked("").await;
+        refused(agent.get(payment).await, Code::Unavailable);
+        assert!(agent.claim(payment, "c", Vec::new()).await.unwrap().granted);
+        agent.renew(payment, "c").await.unwrap();
+        assert!(agent.report(payment, "c", Report::Output(json!(1).into())).await.unwrap().ok);
+        held.release().await;
+    };
+    assert!(tokio::join!(person.confirm(update), runtime).0.unwrap().ok);
+}

@@ -1,0 +1,84 @@
+//! Actions by their ids.
+
+use countersign_domain::action::{Proposal, StoredAction, not_found};
+use countersign_domain::ids::{ActionId, ProposalId};
+use countersign_domain::policy::read_override;
+use countersign_types::{MutationPolicy, Result};
+use sqlx::PgConnection;
+use time::OffsetDateTime;
+use uuid::Uuid;
+
+use crate::grouped::{Company, Member, column};
+use crate::{Store, failed, parse_action, uuids};
+
+pub struct Asked {
+    tenant_id: String,
+    id: ProposalId,
+}
+
+pub struct Row {
+    position: i64,
+    read_at: OffsetDateTime,
+    action: Option<String>,
+    overrides: Vec<String>,
+}
+
+impl Member for Asked {
+    type Answer = Vec<Row>;
+
+    async fn run(db: &mut PgConnection, members: &[&Self], company: Company) -> sqlx::Result<Vec<Option<Vec<Row>>>> {
+        let ids = |of_batches| {
+            column(members, |asked| (matches!(asked.id, ProposalId::Batch(_)) == of_batches).then_some(asked.id.uuid()))
+        };
+        let tenant_ids = column(members, |asked| asked.tenant_id.as_str());
+        let query = sqlx::query_file_as!(
+            Row,
+            "queries/load.sql",
+            tenant_ids as _,
+            ids(false) as _,
+            ids(true) as _,
+            company == Company::Alone
+        );
+        let mut rows = query.fetch_all(db).await?;
+        let answer = |position| {
+            let own: Vec<_> = rows.extract_if(.., |row| row.position == position).collect();
+            (!own.is_empty() && own.iter().all(|row| row.action.is_some())).then_some(own)
+        };
+        Ok((1..).take(members.len()).map(answer).collect())
+    }
+}
+
+impl Store {
+    /// By an action's id this is that action alone, even if it belongs to a batch.
+    pub async fn load(&self, tenant_id: &str, id: ProposalId) -> Result<Proposal> {
+        Ok(self.load_with_overrides(tenant_id, id).await?.0)
+    }
+
+    /// Also the policy overrides that apply to the proposal's agent now.
+    pub async fn load_with_overrides(
+        &self,
+        tenant_id: &str,
+        id: ProposalId,
+    ) -> Result<(Proposal, Vec<MutationPolicy>)> {
+        let asked = Asked { tenant_id: tenant_id.into(), id };
+        let rows = self.groups.loads.ask(&self.pool, asked).await.map_err(failed)?.unwrap_or_default();
+        let Row { read_at, overrides, .. } = rows.first().ok_or_else(not_found)?;
+        let actions = rows.iter().filter_map(|row| row.action.as_deref()).map(parse_action).collect::<Result<_>>()?;
+        let overrides = overrides.iter().map(|stored| read_override(stored)).collect();
+        Ok((Proposal::new(actions, *read_at).ok_or_else(not_found)?, overrides))
+    }
+
+    pub async fn reload(&self, action: &StoredAction) -> Result<StoredAction> {
+        Ok(self.load(&action.staged.requester.tenant_id, ProposalId::Action(action.id())).await?.into_first())
+    }
+
+    /// The ids among `proposals` that have ended, and those among `offers` that have ended or may be claimed.
+    pub async fn awaited(&self, proposals: &[ProposalId], offers: &[ActionId]) -> Result<Vec<Uuid>> {
+        let ids = |of_batches| {
+            let of_kind = proposals.iter().filter(|id| matches!(id, ProposalId::Batch(_)) == of_batches);
+            of_kind.map(|id| id.uuid()).collect::<Vec<_>>()
+        };
+        let query = sqlx::query_file_scalar!("queries/awaited.sql", &ids(false), &ids(true), &uuids(offers));
+        self.run(async |db| query.fetch_all(db).await).await
+    }
+}

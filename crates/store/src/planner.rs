@@ -1,0 +1,32 @@
+//! How the store's queries are planned.
+
+/// Planning a transition takes longer than running it, so each query is planned once a session, for any parameters.
+///
+/// A plan that was made while the tables were small must not scan them as they grow. Nor may it use a bitmap: only a
+/// plain index scan marks the entries of ended actions as dead, so that the next scan skips them.
+pub const PLANNER_SETTINGS: [(&str, &str); 4] = [
+    ("plan_cache_mode", "force_generic_plan"),
+    ("enable_seqscan", "off"),
+    ("enable_bitmapscan", "off"),
+    ("jit", "off"),
+];
+
+/// With the time-out, a process that stalls in a transaction doesn't keep its locks.
+pub const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'";
+
+/// Behind a pooler the session is shared, so it keeps the server's own settings.
+pub fn on_connect() -> String {
+    let settings = PLANNER_SETTINGS.map(|(name, value)| format!("set_config('{name}', '{value}', false)"));
+    format!("SELECT {} WHERE {}", settings.join(", "), countersign_connect::IS_DIRECT)
+}
+
+/// For the queries whose best plan depends on their parameters.
+pub fn begin_replanned() -> String {
+    format!("{BEGIN}; SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_bitmapscan = on")
+}
+
+/// Gives the rest of a transaction the planner that Postgres comes with.
+pub fn as_built() -> String {
+    let names = PLANNER_SETTINGS.map(|(name, _)| format!("'{name}'"));
+    format!("SELECT set_config(name, boot_val, true) FROM pg_settings WHERE name IN ({})", names.join(", "))
+}
