@@ -126,3 +126,16 @@ impl Store {
         self.run(async |db| query.fetch_all(db).await).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_portion_has_two_mebibytes_or_else_one_row() {
+        let sized =
+            [(6, 9), (1, 1), (2, 1), (3, 1), (4, 8), (5, 0), (7, 0)].map(|(id, mebibytes)| (id, mebibytes << 20));
+        let portions: Vec<_> = in_portions(sized.into()).into_iter().map(|portion| portion.0).collect();
+        assert_eq!(portions, [&[1, 2][..], &[3], &[4], &[5], &[6], &[7]]);
+    }
+}

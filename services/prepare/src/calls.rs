@@ -7,7 +7,7 @@ use countersign_domain::policy::{Access, PermittedWrite};
 use countersign_domain::{bindings, intake};
 use countersign_providers::{OpenTool, PreviewRequest};
 use countersign_store::Background;
-use countersign_types::{Error, JsonText, Preview, Result};
+use countersign_types::{Error, Preview, Result};
 use serde_json::Value;
 
 use crate::Prepare;
@@ -52,11 +52,6 @@ pub struct Checked<'a> {
     pub call_keys: Vec<String>,
 }
 
-/// Does work that grows with an input. For a large one, the thread's other requests move to another meanwhile.
-pub fn work_through<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
-    if bytes > 16 << 10 { tokio::task::block_in_place(work) } else { work() }
-}
-
 impl Submission {
     /// Says which call an error is about, if there can be several.
     pub fn blame(&self, call: &SentCall, error: Error) -> Error {
@@ -78,31 +73,23 @@ impl Submission {
             input,
             bindings: &sent.bindings,
         });
-        work_through(self.calls.iter().map(|sent| sent.input.0.len()).sum(), || match self.is_batch {
+        match self.is_batch {
             true => keys::batch_keys(requester, conversation_id, self.write_gate, &keyed.collect::<Vec<_>>()),
             false => keyed.map(|call| keys::action_key(requester, conversation_id, call.tool, call.input)).collect(),
-        })
+        }
     }
 
     /// A call's input, with null where a binding fills in.
     fn input(&self, position: usize, limits: &Limits) -> Result<Value> {
         let sent = &self.calls[position];
-        work_through(sent.input.0.len(), || {
-            let mut input = intake::input(&sent.input, limits)?;
-            if sent.bindings.is_empty() {
-                return Ok(input);
-            }
-            let earlier: Vec<_> = self.calls[..position].iter().filter_map(|call| call.call_id.as_deref()).collect();
-            bindings::reserve(&mut input, &sent.bindings, &earlier)?;
-            // A binding can add a key, which must pass the same checks as those that were sent.
-            intake::input(&input.into(), limits)
-        })
-    }
-}
-
-impl SentCall {
-    fn normalize(&self, input: &mut Value, tool: &OpenTool<'_>) -> Result<()> {
-        work_through(self.input.0.len(), || tool.contract.schema.normalize(input, &bindings::pointers(&self.bindings)))
+        let mut input = intake::input(&sent.input, limits)?;
+        if sent.bindings.is_empty() {
+            return Ok(input);
+        }
+        let earlier: Vec<_> = self.calls[..position].iter().filter_map(|call| call.call_id.as_deref()).collect();
+        bindings::reserve(&mut input, &sent.bindings, &earlier)?;
+        // A binding can add a key, which must pass the same checks as those that were sent.
+        intake::input(&input.into(), limits)
     }
 }
 
@@ -136,17 +123,19 @@ impl Prepare {
                 let PermittedWrite { tool, approved_by_name } =
                     access.write(&sent.tool_name, submission.write_gate, &[])?;
                 let mut input = submission.input(position, limits)?;
-                let read =
-                    |preview: &JsonText| work_through(preview.0.len(), || intake::runtime_preview(preview, limits));
-                let runtime_preview = sent.preview.as_ref().map(read).transpose()?;
-                let tool = self.providers.open(tool).await?;
+                let runtime_preview =
+                    sent.preview.as_ref().map(|sent| intake::runtime_preview(sent, limits)).transpose()?;
+                let (tool, bound_pointers) = (self.providers.open(tool).await?, bindings::pointers(&sent.bindings));
                 if submission.undoes().is_none() {
-                    sent.normalize(&mut input, &tool)?;
+                    tool.contract.schema.normalize(&mut input, &bound_pointers)?;
                 }
-                let bound_pointers = bindings::pointers(&sent.bindings);
                 Ok(Call { sent, tool, approved_by_name, input, bound_pointers, runtime_preview })
             };
             calls.push(call.await.map_err(|error| submission.blame(sent, error))?);
+            // A batch of large inputs must not keep the thread from other requests.
+            if submission.is_batch {
+                tokio::task::yield_now().await;
+            }
         }
         Ok(calls)
     }
@@ -160,7 +149,7 @@ impl Prepare {
                 && let Ok(tool) = self.providers.open(tool).await
             {
                 // An input that no longer fits may still be the one that did.
-                _ = sent.normalize(&mut input, &tool);
+                _ = tool.contract.schema.normalize(&mut input, &bindings::pointers(&sent.bindings));
             }
             inputs.push(input);
         }

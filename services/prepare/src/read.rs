@@ -11,7 +11,6 @@ use countersign_types::{Code, JsonText, Result, ToolInfo, WriteGate};
 use serde_json::{Value, json};
 
 use crate::Prepare;
-use crate::calls::work_through;
 
 /// Well inside the time that clients give a listing.
 const DESCRIBE_PATIENCE: Duration = Duration::from_secs(10);
@@ -47,10 +46,9 @@ impl Prepare {
     pub async fn read(&self, agent: &Agent, tool_name: &str, input: &JsonText) -> Result<Value> {
         let config = &self.gate.config;
         let tool = Access::new(config, &agent.requester, &agent.features)?.read(tool_name)?;
-        let (bytes, limits) = (input.0.len(), &config.limits);
-        let mut input = work_through(bytes, || intake::input(input, limits))?;
+        let mut input = intake::input(input, &config.limits)?;
         let tool = self.providers.open(tool).await?;
-        work_through(bytes, || tool.contract.schema.normalize(&mut input, &[]))?;
+        tool.contract.schema.normalize(&mut input, &[])?;
 
         let output = tool.read(agent, &input).await?;
         let limit = config.limits.result_bytes;
