@@ -1,11 +1,11 @@
 //! A tool's JSON Schema: defaults, then validation.
 
+use std::collections::{HashMap, HashSet};
+
 use countersign_types::{Code, Result};
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
-
-use crate::bindings::is_within;
 
 #[derive(Debug)]
 pub struct InputSchema {
@@ -30,17 +30,20 @@ impl InputSchema {
     /// Fills in the defaults, and validates. Models send null for what they mean to leave out, so where null can't
     /// be the value, and isn't part of a patch, it counts as that.
     pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
-        let mut misplaced = Vec::new();
+        let mut misplaced = HashMap::<_, HashSet<_>>::new();
         // Listing every error is slow for an input that is wrong throughout.
         if has_null_field(input) {
-            misplaced.extend(self.errors(input, bound_pointers).flat_map(|error| misplaced_nulls(&error)));
+            for pointer in self.errors(input, bound_pointers).flat_map(|error| misplaced_nulls(&error)) {
+                if let Some((parent, key)) = pointer.rsplit_once('/') {
+                    misplaced.entry(parent.to_owned()).or_default().insert(key.replace("~1", "/").replace("~0", "~"));
+                }
+            }
         }
-        for pointer in misplaced {
-            if let Some((parent, key)) = pointer.rsplit_once('/')
-                && !parent.split('/').any(|name| name == "patch")
-                && let Some(Value::Object(object)) = input.pointer_mut(parent)
+        for (parent, keys) in misplaced {
+            if !parent.split('/').any(|name| name == "patch")
+                && let Some(Value::Object(object)) = input.pointer_mut(&parent)
             {
-                object.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+                object.retain(|key, _| !keys.contains(key));
             }
         }
         self.apply_defaults(input);
@@ -80,7 +83,10 @@ impl InputSchema {
         input: &'a Value,
         bound_pointers: &'a [String],
     ) -> impl Iterator<Item = ValidationError<'a>> {
-        let is_bound = |path: &str| bound_pointers.iter().any(|bound| is_within(path, bound));
+        let bound: HashSet<_> = bound_pointers.iter().map(String::as_str).collect();
+        let is_bound = move |path: &str| {
+            path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]).any(|place| bound.contains(place))
+        };
         self.validator.iter_errors(input).filter(move |error| !is_bound(error.instance_path().as_str()))
     }
 

@@ -57,7 +57,7 @@ impl Providers {
     /// The tool as its provider has it at this moment.
     pub async fn open<'a>(&'a self, tool: &'a Tool) -> Result<OpenTool<'a>> {
         let (contract, backend) = self.provider_of(tool)?.open(tool).await?;
-        Ok(OpenTool { tool, contract, limits: &self.config.limits, backend })
+        Ok(OpenTool { tool, contract, config: &self.config, backend })
     }
 
     /// As [`Providers::open`], provided that the tool still means what it meant when `staged` was shown.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use countersign_domain::action::StoredAction;
 use countersign_domain::caller::Agent;
-use countersign_domain::config::{Limits, Tool};
+use countersign_domain::config::{Config, Tool};
 use countersign_domain::intake::{check_size, json_size};
 use countersign_domain::listing;
 use countersign_store::Approved;
@@ -17,7 +17,7 @@ use crate::{Contract, PreviewRequest, Previewed, RunError, Traits};
 pub struct OpenTool<'a> {
     pub tool: &'a Tool,
     pub contract: Arc<Contract>,
-    pub(crate) limits: &'a Limits,
+    pub(crate) config: &'a Config,
     pub(crate) backend: Box<dyn Backend + 'a>,
 }
 
@@ -45,6 +45,14 @@ impl OpenTool<'_> {
         [&self.tool.provider, kind, id]
     }
 
+    /// Fills in the input's defaults, and validates it. Too many records are refused before any of them is looked at.
+    pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
+        if self.traits().lists_records {
+            self.config.check_record_count(self.tool, input["records"].as_array().map_or(1, Vec::len))?;
+        }
+        self.contract.schema.normalize(input, bound_pointers)
+    }
+
     pub async fn read(&self, agent: &Agent, input: &Value) -> Result<Value> {
         self.backend.read(agent, input).await
     }
@@ -55,7 +63,7 @@ impl OpenTool<'_> {
             return Err(Code::InvalidRequest.error("only a runtime tool takes a preview from its caller"));
         }
         let previewed = self.backend.preview(request).await?;
-        check_size("the preview", json_size(&previewed.preview), self.limits.preview_bytes, "preview_bytes")?;
+        check_size("the preview", json_size(&previewed.preview), self.config.limits.preview_bytes, "preview_bytes")?;
         let mut seen = HashSet::new();
         if let Some(record) = previewed.preview.records.iter().find(|record| !seen.insert(&record.record_id)) {
             let blamed = if request.sent.is_some() { Code::InvalidRequest } else { Code::ProviderError };

@@ -38,7 +38,13 @@ impl Listener {
         let handle = Handle::<SocketAddr>::new();
         let mut server = axum_server::Server::from_listener(self.socket).handle(handle.clone());
         // The gateway sends all its calls over one connection, long polls among them. `Admission` is the limit.
-        server.http_builder().http2().max_concurrent_streams(None);
+        // h2 closes a connection, with everyone's calls on it, when too many small requests are unread or were given up
+        // unread. The first of those limits follows the window. Each now allows for a burst of about 16,000.
+        let mut http2 = server.http_builder().http2();
+        http2
+            .max_concurrent_streams(None)
+            .initial_connection_window_size(8 << 20)
+            .max_pending_accept_reset_streams(16_384);
         let app = router.into_make_service();
         let serve = async {
             match self.tls {

@@ -1,8 +1,12 @@
 -- Each request's action, or the calls of its batch. Rows travel as JSON so that a new column doesn't break a running
 -- replica. Without $4, large ones come as null, and are left to a statement that holds nobody else up.
 SELECT asked.n AS "position!", clock_timestamp() AS "read_at!",
-       CASE WHEN $4 OR pg_column_size(normalized_input) + pg_column_size(records) + coalesce(pg_column_size(execution_result), 0) < 4096
-            THEN to_json(a)::text END AS action,
+       CASE WHEN $4 OR (
+           pg_column_size(normalized_input) + pg_column_size(records) + coalesce(pg_column_size(execution_result), 0) < 4096
+           -- The size of a compressed value says little.
+           AND coalesce(pg_column_compression(normalized_input), pg_column_compression(records), pg_column_compression(plan),
+                        pg_column_compression(execution_result), pg_column_compression(side_effects_summary)) IS NULL
+       ) THEN to_json(a)::text END AS action,
        ARRAY(
            SELECT mutation_policy FROM ai_agent_policy_overrides o
            WHERE o.tenant_id = a.tenant_id AND o.agent_id = a.agent_id AND o.organization_id IN ('', a.organization_id)

@@ -14,7 +14,7 @@ use time::OffsetDateTime;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::grouped::{Company, Member, json_array};
+use crate::grouped::{Company, MAX_SHARED_BYTES, Member, json_array};
 use crate::{Approved, Lease, Store, Superseded, failed, json_text, uuids};
 
 pub struct Decided {
@@ -88,8 +88,8 @@ impl Member for Decision {
         Some(self.proposal)
     }
 
-    fn bytes(&self) -> usize {
-        self.calls.len()
+    fn is_large(&self) -> bool {
+        self.calls.len() > MAX_SHARED_BYTES
     }
 }
 

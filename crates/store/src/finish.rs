@@ -10,7 +10,7 @@ use sqlx::PgConnection;
 use time::OffsetDateTime;
 use uuid::Uuid;
 
-use crate::grouped::{Company, Member, column, json_array};
+use crate::grouped::{Company, MAX_SHARED_BYTES, Member, column, json_array};
 use crate::{Guarded, Lease, Store, failed, json_text, parse_action};
 
 pub struct Finished {
@@ -59,8 +59,8 @@ impl Member for End {
         Some(ProposalId::Action(self.id))
     }
 
-    fn bytes(&self) -> usize {
-        self.json.len()
+    fn is_large(&self) -> bool {
+        self.json.len() > MAX_SHARED_BYTES
     }
 }
 

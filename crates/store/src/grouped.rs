@@ -12,8 +12,7 @@ use sqlx::PgConnection;
 
 use crate::pool::{Pool, TIME_LIMIT, too_slow};
 
-/// A larger request would hold the others up, and gains little from company.
-const MAX_BYTES: usize = 32 << 10;
+pub const MAX_SHARED_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Company {
@@ -43,8 +42,9 @@ pub trait Member: Sized + Send + Sync + 'static {
         None
     }
 
-    fn bytes(&self) -> usize {
-        0
+    /// It would hold the others up, and gains little from company.
+    fn is_large(&self) -> bool {
+        false
     }
 }
 
@@ -62,7 +62,7 @@ impl<M: Member> Default for Grouped<M> {
 impl<M: Member> Grouped<M> {
     pub async fn ask(&self, pool: &Pool, member: M) -> sqlx::Result<Option<M::Answer>> {
         let member = Arc::new(member);
-        if member.bytes() <= MAX_BYTES {
+        if !member.is_large() {
             let pool = pool.clone();
             let joined = self.0.join((), member.clone(), move |members| run_together(pool.clone(), members));
             let shared = tokio::time::timeout(TIME_LIMIT, joined).await.map_err(|_| too_slow())?;

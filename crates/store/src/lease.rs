@@ -9,10 +9,12 @@ use countersign_domain::ids::ProposalId;
 use countersign_domain::schema::InputSchema;
 use countersign_types::{Code, Error, Result};
 use serde_json::{Map, Value, json};
+use sqlx::Connection;
 use sqlx::types::Json;
 use tokio::time::Instant;
 use uuid::Uuid;
 
+use crate::planner::BEGIN;
 use crate::{Approved, Store};
 
 /// The right to carry one approved action forward, for as long as it is renewed.
@@ -113,7 +115,13 @@ impl Store {
         let token = Uuid::now_v7();
         let query =
             sqlx::query_file_scalar!("queries/take_lapsed.sql", i64::from(limit), token, timing.lease().as_secs_f64());
-        let actions = self.run(async |db| query.fetch_all(db).await).await?;
+        // If this is given up while the store is stalled, it must not take effect later, with a token that nobody holds.
+        let taken = self.run(async |db| {
+            let mut transaction = db.begin_with(BEGIN).await?;
+            let actions = query.fetch_all(&mut *transaction).await?;
+            transaction.commit().await.map(|()| actions)
+        });
+        let actions = taken.await?;
         Ok(actions.into_iter().map(|Json(action)| Lease::new(action, token, timing)).collect())
     }
 }

@@ -46,6 +46,10 @@ impl Member for Asked {
         };
         Ok((1..).take(members.len()).map(answer).collect())
     }
+
+    fn is_large(&self) -> bool {
+        matches!(self.id, ProposalId::Batch(_))
+    }
 }
 
 impl Store {

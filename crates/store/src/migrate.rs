@@ -21,7 +21,7 @@ impl Store {
         // The tables stay where they are. A role named countersign would otherwise get a second, empty set
         // once the receipts' schema exists, since a role's namesake comes first in its search path.
         let begin = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; {};
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = 0; {};
              SELECT pg_advisory_xact_lock(hashtext('countersign.migrations'));
              SELECT set_config('search_path', relnamespace::regnamespace::text, true)
              FROM pg_class WHERE relname = 'ai_action_migrations' AND pg_table_is_visible(oid)",

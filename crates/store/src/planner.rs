@@ -1,5 +1,9 @@
 //! How the store's queries are planned.
 
+use countersign_connect::IS_DIRECT;
+
+use crate::pool::TIME_LIMIT;
+
 /// Planning a transition takes longer than running it, so each query is planned once a session, for any parameters.
 ///
 /// A plan that was made while the tables were small must not scan them as they grow. Nor may it use a bitmap: only a
@@ -17,7 +21,9 @@ pub const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 
 /// Behind a pooler the session is shared, so it keeps the server's own settings.
 pub fn on_connect() -> String {
     let settings = PLANNER_SETTINGS.map(|(name, value)| format!("set_config('{name}', '{value}', false)"));
-    format!("SELECT {} WHERE {}", settings.join(", "), countersign_connect::IS_DIRECT)
+    // A backend that waits for a lock doesn't notice that the gate has given up and gone.
+    let time_limit = format!("set_config('statement_timeout', '{}s', false)", TIME_LIMIT.as_secs() + 2);
+    format!("SELECT {}, {time_limit} WHERE {IS_DIRECT}", settings.join(", "))
 }
 
 /// For the queries whose best plan depends on their parameters.

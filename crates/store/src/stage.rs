@@ -8,7 +8,7 @@ use sqlx::{Connection, PgConnection};
 use time::OffsetDateTime;
 use uuid::Uuid;
 
-use crate::grouped::{Company, Member, column};
+use crate::grouped::{Company, MAX_SHARED_BYTES, Member, column};
 use crate::planner::BEGIN;
 use crate::{Store, decide, failed, json_text};
 
@@ -92,8 +92,8 @@ impl Member for NewRows {
         Ok(column(members, |new| rows.iter().find(|row| new.ids.first() == Some(&row.id)).copied()))
     }
 
-    fn bytes(&self) -> usize {
-        self.json.len()
+    fn is_large(&self) -> bool {
+        self.json.len() > MAX_SHARED_BYTES
     }
 }
 

@@ -68,7 +68,10 @@ impl Execution {
         deadline: Instant,
         is_over: impl Fn(&Proposal) -> bool,
     ) -> Result<Proposal> {
-        while !is_over(&proposal) && self.is_woken(&mut watch, deadline).await? {
+        let mut has_time = Instant::now() < deadline;
+        // It is read once more when the time is up, since nothing need wake a waiter for an approval.
+        while has_time && !is_over(&proposal) {
+            has_time = self.is_woken(&mut watch, deadline).await?;
             proposal = self.gate.store.load(&proposal.requester().tenant_id, id).await?;
         }
         Ok(proposal)

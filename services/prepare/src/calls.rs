@@ -127,7 +127,7 @@ impl Prepare {
                     sent.preview.as_ref().map(|sent| intake::runtime_preview(sent, limits)).transpose()?;
                 let (tool, bound_pointers) = (self.providers.open(tool).await?, bindings::pointers(&sent.bindings));
                 if submission.undoes().is_none() {
-                    tool.contract.schema.normalize(&mut input, &bound_pointers)?;
+                    tool.normalize(&mut input, &bound_pointers)?;
                 }
                 Ok(Call { sent, tool, approved_by_name, input, bound_pointers, runtime_preview })
             };
@@ -149,7 +149,7 @@ impl Prepare {
                 && let Ok(tool) = self.providers.open(tool).await
             {
                 // An input that no longer fits may still be the one that did.
-                _ = tool.contract.schema.normalize(&mut input, &bindings::pointers(&sent.bindings));
+                _ = tool.normalize(&mut input, &bindings::pointers(&sent.bindings));
             }
             inputs.push(input);
         }

@@ -48,7 +48,7 @@ impl Prepare {
         let tool = Access::new(config, &agent.requester, &agent.features)?.read(tool_name)?;
         let mut input = intake::input(input, &config.limits)?;
         let tool = self.providers.open(tool).await?;
-        tool.contract.schema.normalize(&mut input, &[])?;
+        tool.normalize(&mut input, &[])?;
 
         let output = tool.read(agent, &input).await?;
         let limit = config.limits.result_bytes;

@@ -79,6 +79,9 @@ async fn memory_follows_the_answer_and_not_the_rows_that_are_read() {
     assert_eq!(page["truncated"], true);
     let prices: Value = (1..=300).map(|id| set_price(id, 20)).collect();
     assert_eq!(gate.run("update", json!({"records": prices})).await.execution_result.unwrap().record_ids.len(), 300);
+    let mixed: Value =
+        (2..=30).map(|id| set_price(id, 30)).chain([json!({"id": 1, "patch": {"details": 1}})]).collect();
+    assert_eq!(gate.stage("update", json!({"records": mixed})).await.records.len(), 30);
     let ids: Value = (1..=300).map(|id| json!({"id": id})).collect();
     refused(gate.agent().prepare(request("wide.delete", json!({"records": ids}))).await, Code::LimitExceeded);
     assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));

@@ -18,7 +18,7 @@ async fn without_nats_every_kind_of_waiter_learns_of_another_replicas_work() {
     let (cursor, patience) =
         (person.wait_for_changes(None, Duration::ZERO).await.unwrap().cursor, Duration::from_secs(60));
 
-    let crowd = join_all((0..1500).map(|_| agent.wait_at_most(update, patience)));
+    let crowd = join_all((0..4000).map(|_| agent.wait_at_most(update, patience)));
     let decide = async {
         let polled = "SELECT count(*) > 0 FROM pg_stat_activity WHERE query LIKE '%bool_and(resolved_at%' AND pid <> pg_backend_pid()";
         eventually("the shared poll runs", || async { gate.stored(polled).await == "true" }).await;

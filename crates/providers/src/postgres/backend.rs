@@ -18,7 +18,6 @@ use crate::{Contract, Findings, PreviewRequest, Previewed, RunError, Traits};
 
 struct DatabaseTool<'a> {
     database: &'a Arc<Database>,
-    tool: &'a Tool,
     definition: Arc<Definition>,
 }
 
@@ -26,7 +25,7 @@ struct DatabaseTool<'a> {
 impl Provider for Arc<Database> {
     async fn open<'a>(&'a self, tool: &'a Tool) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)> {
         let definition = self.definition(tool).await?;
-        Ok((definition.contract.clone(), Box::new(DatabaseTool { database: self, tool, definition })))
+        Ok((definition.contract.clone(), Box::new(DatabaseTool { database: self, definition })))
     }
 
     async fn settle(&self, staged: &Staged, tombstone: Failure) -> Result<Receipt> {
@@ -49,7 +48,6 @@ impl Backend for DatabaseTool<'_> {
     }
 
     async fn preview(&self, request: &PreviewRequest<'_>) -> Result<Previewed> {
-        self.database.config.check_record_count(self.tool, request.input["records"].as_array().map_or(1, Vec::len))?;
         self.database.preview(&self.definition, request).await
     }
 
@@ -69,7 +67,7 @@ impl Backend for DatabaseTool<'_> {
 
     fn traits(&self) -> Traits {
         let patches_records = self.definition.usage == Usage::Table(Operation::Update);
-        Traits { lists_records: true, patches_records, ..Traits::default() }
+        Traits { lists_records: matches!(self.definition.usage, Usage::Table(_)), patches_records, ..Traits::default() }
     }
 
     fn identity_of<'r>(&'r self, record: &'r RecordChange) -> [&'r str; 2] {

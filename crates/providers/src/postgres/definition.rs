@@ -11,7 +11,7 @@ use countersign_types::Code;
 
 use super::catalog::{Catalog, Signature};
 use super::sql::{self, Functions};
-use super::table::{Checker, Scoped, Table};
+use super::table::{Checker, Focus, Scoped, Table};
 use super::{Fallible, tool};
 use crate::{Contract, Privilege};
 
@@ -77,7 +77,16 @@ impl Definition {
     }
 
     pub(super) fn scoped<'a>(&'a self, db: &'a Session, requester: &'a Requester) -> Vec<Scoped<'a>> {
-        self.tables.iter().map(|table| table.scoped(db, requester)).collect()
+        self.focused(db, requester, None)
+    }
+
+    pub(super) fn focused<'a>(
+        &'a self,
+        db: &'a Session,
+        requester: &'a Requester,
+        focus: Option<&'a Focus>,
+    ) -> Vec<Scoped<'a>> {
+        self.tables.iter().map(|table| Scoped { db, table, requester, focus }).collect()
     }
 
     /// The record's table, and its id there.

@@ -15,7 +15,7 @@ use time::OffsetDateTime;
 use super::definition::Usage;
 use super::draft::{self, Draft, Guess};
 use super::sql::Script;
-use super::table::Scoped;
+use super::table::{Focus, Scoped};
 use super::write::Plan;
 use super::{Database, Definition, Fallible, User, deleted_rows, sql, tool};
 use crate::{PreviewRequest, Previewed};
@@ -66,7 +66,8 @@ impl Database {
             (Usage::Sql(_), None) => {
                 let script = sql::check(definition, requester, features, input).await?;
                 self.read_sql(user, &script, async |db| {
-                    let tables = definition.scoped(db, requester);
+                    let focus = Focus::WholeRows { max_bytes: self.config.limits.answer_bytes() };
+                    let tables = definition.focused(db, requester, Some(&focus));
                     self.with_undo(db, sql::plan(db, &tables, &script, definition.max_records, max_bytes).await?).await
                 })
                 .await

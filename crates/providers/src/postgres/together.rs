@@ -15,7 +15,7 @@ use countersign_store::Approved;
 use countersign_types::{Receipt, Result};
 
 use super::definition::Usage;
-use super::table::{Focus, Scoped, Table};
+use super::table::{Focus, Table};
 use super::write::Writer;
 use super::{Database, Definition, Fallible, User, receipts, tool};
 
@@ -121,7 +121,7 @@ impl Database {
         scope: &Scope,
         group: &[&Approved],
     ) -> Fallible<Option<Vec<(ActionId, Receipt)>>> {
-        let tables = [Scoped { focus: Some(&scope.focus), ..definition.tables[0].scoped(db, requester) }];
+        let tables = definition.focused(db, requester, Some(&scope.focus));
         let records: Vec<_> = group.iter().flat_map(|approved| approved.records()).collect();
         let plan = tool::plan(tables[0], Operation::Update, records).await?;
         plan.check_grants(&definition.tables)?;

@@ -52,9 +52,8 @@ impl Database {
     }
 
     async fn write(&self, db: &Session, definition: &Definition, approved: &Approved) -> Fallible<(Receipt, Kept)> {
-        let (mut tables, mut kept) = (definition.scoped(db, approved.requester()), Kept::new());
         let focus = approved.plan().is_none().then(|| Focus::on_card(approved.records()));
-        tables.iter_mut().for_each(|scoped| scoped.focus = focus.as_ref());
+        let (tables, mut kept) = (definition.focused(db, approved.requester(), focus.as_ref()), Kept::new());
         let mut plan = plan_of(definition, &tables, approved.plan(), approved.records()).await?;
         plan.check_grants(&definition.tables)?;
         deleted_rows::restore(db, &mut plan).await?;

@@ -15,6 +15,9 @@ use crate::{Code, Error, Result};
 /// The most nesting that can be allowed: stored values are read back inside a few more levels, and serde_json stops at 128.
 pub const MAX_DEPTH: usize = 100;
 
+/// serde_json keeps these for itself, and misreads or refuses an object that begins with one.
+const RESERVED_KEYS: &str = "$serde_json::private::";
+
 /// Parses a caller's input, and refuses whatever would not be stored as it was sent.
 ///
 /// `1.0` becomes `1`, so that equal numbers are equal values.
@@ -25,8 +28,7 @@ pub fn parse_exact(text: &str, max_depth: usize) -> Result<Value> {
 /// Parses a provider's answer, which is past refusing: what can't be stored is escaped or made a string.
 pub fn parse_lossless(text: &str) -> Result<Value> {
     let parse = |text: &str| Parser::document(text, false, MAX_DEPTH);
-    // serde_json keeps some keys for itself, and refuses a document that has one.
-    parse(text).or_else(|_| parse(&text.replace("$serde_json::private::", "\\\\u0024serde_json::private::")))
+    parse(text).or_else(|_| parse(&text.replace(RESERVED_KEYS, "\\\\u0024serde_json::private::")))
 }
 
 enum Segment {
@@ -98,6 +100,10 @@ impl<'a> Parser<'a> {
             let literal = self.literal()?;
             let mut key = self.string(literal)?;
             self.path.push(Segment::Key(key.clone()));
+            if key.starts_with(RESERVED_KEYS) {
+                self.refuse(Code::InvalidInput, format_args!("this key can't be stored"))?;
+                key.replace_range(..1, "\\u0024");
+            }
             while object.contains_key(&key) {
                 self.refuse(Code::InvalidInput, format_args!("this key appears twice"))?;
                 key = format!("{key} (duplicate {})", object.len());
@@ -186,10 +192,11 @@ mod tests {
 
     #[test]
     fn a_key_that_serde_json_reserves_is_refused_or_spelled_out() {
-        let text = r#"{"$serde_json::private::RawValue": "1"}"#;
-        assert!(parse_exact(text, 8).is_err());
-        let kept = parse_lossless(text).unwrap();
-        assert_eq!(kept[r"\u0024serde_json::private::RawValue"], "1");
+        for text in [r#"{"$serde_json::private::RawValue": "1"}"#, r#"{"a": 1, "$serde_json::private::RawValue": "1"}"#]
+        {
+            assert!(parse_exact(text, 8).is_err());
+            assert_eq!(parse_lossless(text).unwrap()[r"\u0024serde_json::private::RawValue"], "1");
+        }
     }
 
     #[test]

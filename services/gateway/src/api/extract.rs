@@ -9,6 +9,7 @@ use axum::http::request::Parts;
 use countersign_client::Client;
 use countersign_domain::ids::parse_id;
 use countersign_domain::intake::strictly;
+use countersign_service::begin_waiting;
 use countersign_types::{Code, Error};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -82,7 +83,9 @@ pub struct Patience {
 
 impl Patience {
     pub fn time(&self) -> Duration {
-        Duration::from_secs(self.wait_seconds.unwrap_or(25).into())
+        let wanted = Duration::from_secs(self.wait_seconds.unwrap_or(25).into());
+        // One that was let in while the waits were full has a place that work needs.
+        if begin_waiting().is_ok() { wanted } else { wanted.min(Duration::from_secs(1)) }
     }
 }
 

@@ -2,36 +2,42 @@ use std::collections::BTreeSet;
 
 use countersign_types::{Code, RecordChange, Result};
 
-/// The columns that a table tool's call is about. Others stay in the database, so memory follows the card and not the row.
+/// How much of its rows a call reads. The rest stays in the database, so memory follows the card and not the rows.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Focus {
-    columns: BTreeSet<String>,
-    /// For a preview: its limit.
-    max_bytes: Option<usize>,
+pub enum Focus {
+    /// The fields on a card, which has passed the limits already.
+    Card(BTreeSet<String>),
+    /// The fields for a card that has `spent` bytes so far.
+    Preview { columns: BTreeSet<String>, spent: usize, max_bytes: usize },
+    /// A SQL change needs all visible columns, since a later statement or an undo may read any.
+    WholeRows { max_bytes: usize },
 }
 
 impl Focus {
-    pub fn for_preview<'a>(columns: impl Iterator<Item = &'a String>, max_bytes: usize) -> Self {
-        Self { columns: BTreeSet::from_iter(columns).into_iter().cloned().collect(), max_bytes: Some(max_bytes) }
-    }
-
     pub fn on_card(records: &[RecordChange]) -> Self {
         let fields = records.iter().flat_map(|record| &record.field_diff).map(|diff| &diff.field);
-        Self { max_bytes: None, ..Self::for_preview(fields, 0) }
+        Self::Card(BTreeSet::from_iter(fields).into_iter().cloned().collect())
     }
 
     pub fn has(&self, column: &str) -> bool {
-        self.columns.contains(column)
+        match self {
+            Self::Card(columns) | Self::Preview { columns, .. } => columns.contains(column),
+            Self::WholeRows { .. } => true,
+        }
     }
 
     /// Showing a value takes several copies of it, so rows that can't fit are refused as they arrive.
     pub fn check_size(&self, read_bytes: usize) -> Result<()> {
-        // On the wire a document is quoted once more than on the card, which can double it.
-        match self.max_bytes.filter(|max_bytes| read_bytes / 2 > *max_bytes) {
-            Some(limit) => {
-                Err(Code::LimitExceeded.error(format_args!("the preview is larger than limits.preview_bytes, {limit}")))
+        let problem = match *self {
+            // On the wire a document is quoted once more than on the card, which can double it.
+            Self::Preview { spent, max_bytes, .. } if (spent + read_bytes) / 2 > max_bytes => {
+                format!("the preview is larger than limits.preview_bytes, {max_bytes}")
             }
-            None => Ok(()),
-        }
+            Self::WholeRows { max_bytes } if read_bytes > max_bytes => {
+                format!("the rows that the SQL changes have more than {max_bytes} bytes. Change fewer at a time")
+            }
+            _ => return Ok(()),
+        };
+        Err(Code::LimitExceeded.error(problem))
     }
 }

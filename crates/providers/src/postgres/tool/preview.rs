@@ -1,8 +1,9 @@
 //! The diff of a table tool's write, by reading only.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use countersign_domain::config::Operation;
+use countersign_domain::intake::json_size;
 use countersign_types::{Code, Error, FieldDiff, Preview, RecordChange, Result};
 use serde_json::Value;
 
@@ -102,19 +103,31 @@ impl Call<'_> {
     }
 
     async fn existing_rows(&self, requested: Vec<Requested>, skips_missing: bool) -> Fallible<Vec<Draft>> {
-        let keys: Vec<_> = requested.iter().map(|record| &record.values).collect();
-        let exposed = self.scoped.table.roles.exposed.iter().map(|column| &column.name);
-        let is_set = |name: &&String| {
-            requested.iter().any(|own| own.values.contains_key(*name) || own.bound.contains_key(*name))
-        };
-        let focus = Focus::for_preview(
-            exposed.filter(|name| self.operation == Operation::Delete || is_set(name)),
-            self.max_bytes,
-        );
-        let rows = Scoped { focus: Some(&focus), ..self.scoped }.fetch(&keys, Lock::None).await?;
+        let rows = self.fetch(&requested).await?;
         let skips_missing = skips_missing && rows.iter().any(Option::is_some);
         let found = requested.into_iter().zip(rows).filter(|(_, row)| row.is_some() || !skips_missing);
         found.map(|(requested, row)| Ok(self.existing_row(requested, row)?)).collect()
+    }
+
+    /// Of each row, only the fields that its own record sets or deletes.
+    async fn fetch(&self, requested: &[Requested]) -> Fallible<Vec<Option<Row>>> {
+        let mut by_fields = BTreeMap::<BTreeSet<_>, Vec<_>>::new();
+        for (index, Requested { values, bound, .. }) in requested.iter().enumerate() {
+            let exposed = self.scoped.table.roles.exposed.iter().map(|column| &column.name);
+            let is_shown = |name: &&String| {
+                self.operation == Operation::Delete || values.contains_key(*name) || bound.contains_key(*name)
+            };
+            by_fields.entry(exposed.filter(is_shown).cloned().collect()).or_default().push(index);
+        }
+        let (mut rows, mut spent) = (vec![None; requested.len()], 0);
+        for (columns, indexes) in by_fields {
+            let focus = Focus::Preview { columns, spent, max_bytes: self.max_bytes };
+            let keys: Vec<_> = indexes.iter().map(|&index| &requested[index].values).collect();
+            let found = Scoped { focus: Some(&focus), ..self.scoped }.fetch(&keys, Lock::None).await?;
+            spent += found.iter().flatten().map(|row| json_size(&row.values)).sum::<usize>();
+            indexes.into_iter().zip(found).for_each(|(index, row)| rows[index] = row);
+        }
+        Ok(rows)
     }
 
     fn existing_row(&self, requested: Requested, row: Option<Row>) -> Result<Draft> {
