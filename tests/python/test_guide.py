@@ -20,7 +20,9 @@ def assert_prints_what_it_says(terminal, page, sign_in):
     assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", program)
 
 
-@pytest.mark.parametrize("page", ["python.md", *RELEASED_GUIDES], ids=lambda page: Path(page).parent.parent.name or "now")
+@pytest.mark.parametrize(
+    "page", ["python.md", *RELEASED_GUIDES], ids=lambda page: Path(page).parent.parent.name or "now"
+)
 def test_python(terminal, page):
     # The test environment is the install; test_wheel.py tries a fresh one.
     install, start, sign_in = terminal.blocks(page, "sh")

@@ -38,7 +38,9 @@ def test_a_write_that_queues_past_its_deadline_is_never_sent(start_gate, tmp_pat
     gate = start_gate(CONFIG.format(command=json.dumps(command)))
     agent_token, person_token = gate.token("agent", agent="assistant"), gate.token("person")
     with Client(gate.url, agent_token) as agent, Client(gate.url, person_token) as person:
-        first, second = (agent.prepare("book.write", {"page": n}, write_gate="per-write").pending_action for n in (1, 2))
+        first, second = (
+            agent.prepare("book.write", {"page": n}, write_gate="per-write").pending_action for n in (1, 2)
+        )
         person.confirm(first.id, wait_seconds=0)
         wait_for((tmp_path / "page-1").exists)
 

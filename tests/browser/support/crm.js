@@ -48,6 +48,7 @@ export async function stageMerge(shop) {
     shop.tenant,
     [kept, duplicate],
   );
-  const reason = "This café signed up twice with the same email. Keep the older account, with the invoices and gold tier.";
+  const reason =
+    "This café signed up twice with the same email. Keep the older account, with the invoices and gold tier.";
   return stageChange(shop, MERGE, { params: [kept, duplicate], reason });
 }

@@ -17,7 +17,7 @@ def read(page: int) -> str:
 @server.tool()
 async def write(page: int) -> str:
     (folder / f"page-{page}").touch()
-    while not (folder / "go").exists():
+    while not (folder / "go").exists():  # noqa: ASYNC110 (the test is another process)
         await anyio.sleep(0.02)
     return "Done"
 
