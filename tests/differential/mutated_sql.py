@@ -45,7 +45,7 @@ def mutated(random, sql, donor):
 
     for _ in range(random.choice([1, 1, 1, 2, 3])):
         at = random.randrange(len(tokens))
-        match random.randrange(10):
+        match random.randrange(14):
             case 0 | 1:
                 replace(lambda before, token: token.islower() and before in ("SELECT", ".", ",", "WHERE"), COLUMNS)
             case 2 | 3:
@@ -59,4 +59,9 @@ def mutated(random, sql, donor):
             case 9:
                 other = TOKEN.findall(donor)
                 tokens[at:] = other[random.randrange(len(other)) :]
+            case _:
+                # It stays valid, and turns null if the count takes in rows that aren't the caller's.
+                if numbers := [n for n, token in enumerate(tokens) if token.isdigit()]:
+                    at, table = random.choice(numbers), random.choice(["customer", "orders", "ticket"])
+                    tokens[at] = f"(SELECT {tokens[at]} FROM {table} HAVING count(*) < 100)"
     return " ".join(tokens)
