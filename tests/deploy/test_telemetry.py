@@ -70,12 +70,12 @@ def test_logs_are_json_and_neither_they_nor_spans_hold_a_token_or_input(stack, c
     private = "a-private-value"
     for tool, tool_input in [
         ("catalog.create_products", {"values": {"name": private, "price": "1"}}),
-        ("catalog.create_products", {"values": {"name": private, "price": "-1"}}),
         ("workspace.create_table", {"name": private}),
     ]:
         action = callers.stage(tool, tool_input)
         callers.decide(action, "confirm")
-    for tool_input in [{"values": {"name": "x", "price": private}}, {private: 1}]:
+    breaks_a_check = {"values": {"name": private, "price": "-1"}}
+    for tool_input in [breaks_a_check, {"values": {"name": "x", "price": private}}, {private: 1}]:
         body = {"toolName": "catalog.create_products", "input": tool_input, "writeGate": "per-write"}
         assert callers.send("catalog", "POST", "/actions", body).is_client_error
     forged = callers.tokens["person"] + "A"

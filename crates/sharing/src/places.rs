@@ -176,7 +176,8 @@ mod tests {
                 prop_assert!(held.len() <= 4 && (waiting.is_empty() || !held.is_empty()));
             }
             drop((held, waiting));
-            prop_assert_eq!((lock(&places.0).free, lock(&places.0).held.len()), (4, 0));
+            let state = lock(&places.0);
+            prop_assert_eq!((state.free, state.held.len()), (4, 0));
         }
     }
 }
