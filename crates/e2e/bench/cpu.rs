@@ -34,6 +34,10 @@ impl CpuTimes {
         Self(others.into_iter().chain([("the clients", ticks_of(std::process::id()))]).collect())
     }
 
+    pub fn milliseconds_since(&self, earlier: &Self) -> f64 {
+        self.0.iter().zip(&earlier.0).map(|((_, now), (_, then))| (now - then) * MILLISECONDS_A_TICK).sum()
+    }
+
     pub fn each_since(&self, earlier: &Self, lifecycles: usize) -> String {
         let each = |((name, now), (_, then)): (&(&str, f64), &(&str, f64))| {
             format!("{name} {:.2}", (now - then) * MILLISECONDS_A_TICK / lifecycles as f64)

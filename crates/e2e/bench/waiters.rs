@@ -7,12 +7,22 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use tokio::task::JoinSet;
 
+use crate::cpu::CpuTimes;
 use crate::load::Load;
 use crate::{ROUND, ROUNDS, median};
 
 const WAITERS: usize = 5000;
-/// For the long polls to arrive, or to be cleared away.
-const SETTLE: Duration = Duration::from_secs(3);
+
+/// Until the long polls have arrived, or have been cleared away: that is, until the services are all but idle.
+async fn settle(gate: &Cluster) {
+    loop {
+        let before = CpuTimes::now(gate);
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if CpuTimes::now(gate).milliseconds_since(&before) < 300.0 {
+            return;
+        }
+    }
+}
 
 pub async fn compare(gate: &Cluster, load: &Load<'_>) {
     // One user may have only so many actions pending.
@@ -30,11 +40,11 @@ pub async fn compare(gate: &Cluster, load: &Load<'_>) {
             .cloned()
             .map(|(agent, id)| async move { agent.wait_at_most(id, Duration::from_mins(1)).await })
             .collect();
-        tokio::time::sleep(SETTLE).await;
+        settle(gate).await;
         with.push(load.run(16, ROUND).await.rate);
         assert!(waits.try_join_next().is_none(), "a waiter was turned away");
         waits.shutdown().await;
-        tokio::time::sleep(SETTLE).await;
+        settle(gate).await;
         without.push(load.run(16, ROUND).await.rate);
     }
     let (with, without) = (median(with), median(without));
