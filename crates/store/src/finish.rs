@@ -87,18 +87,16 @@ impl Store {
             deadline: lease.timing.deadline().as_secs_f64(),
         });
         let ended = self.groups.endings.ask(&self.pool, End { id: action.id(), json }).await.map_err(failed)?;
-        let finished = ended.map(|row| -> Result<_> {
-            let next = row.next.as_deref().map(parse_action).transpose()?;
-            let action = StoredAction {
-                phase: Phase::Ended(ending.status(), action.phase.claim().cloned()),
-                execution_result: Some(ending.result.clone()),
-                failed_records: ending.failed_records.clone(),
-                written_versions: ending.written.clone(),
-                resolved_at: row.resolved_at,
-                ..action.clone()
-            };
-            Ok(Finished { action, next: next.map(|next| Lease::new(next, lease.token, &lease.timing)) })
-        });
-        self.guarded(action, finished.transpose()?).await
+        let Some(row) = ended else { return Ok(Guarded::Refused(self.reload(action).await?.into())) };
+        let next = row.next.as_deref().map(parse_action).transpose()?;
+        let action = StoredAction {
+            phase: Phase::Ended(ending.status(), action.phase.claim().cloned()),
+            execution_result: Some(ending.result.clone()),
+            failed_records: ending.failed_records.clone(),
+            written_versions: ending.written.clone(),
+            resolved_at: row.resolved_at,
+            ..action.clone()
+        };
+        Ok(Guarded::Applied(Finished { action, next: next.map(|next| Lease::new(next, lease.token, &lease.timing)) }))
     }
 }

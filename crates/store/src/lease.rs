@@ -9,13 +9,12 @@ use countersign_domain::ids::ProposalId;
 use countersign_domain::schema::InputSchema;
 use countersign_types::{Code, Error, Result};
 use serde_json::{Map, Value, json};
-use sqlx::Connection;
 use sqlx::types::Json;
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::planner::BEGIN;
-use crate::{Approved, Store};
+use crate::{Approved, Store, failed};
 
 /// The right to carry one approved action forward, for as long as it is renewed.
 #[derive(Debug)]
@@ -116,12 +115,7 @@ impl Store {
         let query =
             sqlx::query_file_scalar!("queries/take_lapsed.sql", i64::from(limit), token, timing.lease().as_secs_f64());
         // If this is given up while the store is stalled, it must not take effect later, with a token that nobody holds.
-        let taken = self.run(async |db| {
-            let mut transaction = db.begin_with(BEGIN).await?;
-            let actions = query.fetch_all(&mut *transaction).await?;
-            transaction.commit().await.map(|()| actions)
-        });
-        let actions = taken.await?;
+        let actions = self.in_transaction(BEGIN, async |db| query.fetch_all(db).await).await.map_err(failed)?;
         Ok(actions.into_iter().map(|Json(action)| Lease::new(action, token, timing)).collect())
     }
 }

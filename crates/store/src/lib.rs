@@ -39,7 +39,7 @@ pub use outbox::{Backlog, OutboxEvent, Payload, Portion, ReplayFilter};
 pub use planner::PLANNER_SETTINGS;
 use pool::{Pool, is_read_only};
 pub use repeats::{Background, Earlier};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqlSafeStr};
 pub use stage::{Staging, Superseded};
 use time::OffsetDateTime;
 use uuid::Uuid;
@@ -85,19 +85,21 @@ impl Store {
     }
 
     async fn replanned<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> sqlx::Result<T> {
+        self.in_transaction(AssertSqlSafe(planner::begin_replanned()), work).await
+    }
+
+    async fn in_transaction<T>(
+        &self,
+        begin: impl SqlSafeStr,
+        work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
+    ) -> sqlx::Result<T> {
+        let begin = begin.into_sql_str();
         let done = self.pool.run(async |db| {
-            let mut transaction = db.begin_with(AssertSqlSafe(planner::begin_replanned())).await?;
+            let mut transaction = db.begin_with(begin).await?;
             let value = work(&mut transaction).await?;
             transaction.commit().await.map(|()| value)
         });
         done.await
-    }
-
-    async fn guarded<T>(&self, action: &StoredAction, applied: Option<T>) -> Result<Guarded<T>> {
-        Ok(match applied {
-            Some(value) => Guarded::Applied(value),
-            None => Guarded::Refused(self.reload(action).await?.into()),
-        })
     }
 }
 
