@@ -3,7 +3,7 @@
 import { codeOf, request } from "../lib/api.js";
 import { onlyNamesUndone, sqlOf } from "../lib/change.js";
 import { button, fill, h, labelled } from "../lib/dom.js";
-import { barToApproving, isInvolved } from "../lib/person.js";
+import { barToApproving, isInvolved } from "../lib/rights.js";
 import { isDangerous, pathOf, statusOf } from "../lib/proposal.js";
 import { errorNotice, notice } from "../lib/widgets.js";
 import { canRefresh, restageButtons } from "./follow-ups.js";

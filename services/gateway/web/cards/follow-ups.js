@@ -3,7 +3,7 @@
 import { mayPass, request } from "../lib/api.js";
 import { isChange } from "../lib/change.js";
 import { button, fill, h } from "../lib/dom.js";
-import { isInvolved } from "../lib/person.js";
+import { isInvolved } from "../lib/rights.js";
 import { errorNotice } from "../lib/widgets.js";
 
 /** @import { Action, Person } from "../lib/types.js" */

@@ -1,7 +1,7 @@
 // The whole card: what is asked, the diff, the decision, the outcome and the history.
 
 import { fill, h } from "../lib/dom.js";
-import { barToApproving, isInvolved } from "../lib/person.js";
+import { barToApproving, isInvolved } from "../lib/rights.js";
 import { hasEnded, statusOf } from "../lib/proposal.js";
 import { counted, visible } from "../lib/text.js";
 import { shortMoment, timeLeft } from "../lib/time.js";

@@ -2,7 +2,7 @@
 
 import { request } from "../lib/api.js";
 import { button, fill, h, labelled } from "../lib/dom.js";
-import { holds } from "../lib/person.js";
+import { holds } from "../lib/rights.js";
 import { visible } from "../lib/text.js";
 import { shortMoment } from "../lib/time.js";
 import { badge, errorNotice, notice, user } from "../lib/widgets.js";

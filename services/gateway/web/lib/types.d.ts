@@ -59,6 +59,20 @@ export interface Binding {
   resultPointer: string;
 }
 
+export interface Origin {
+  kind: "revise" | "refresh" | "undo";
+  actionId: string;
+  userId: string;
+  inputChanges: FieldDiff[];
+  notUndoneCount?: number;
+}
+
+/** An action that was staged from another. */
+export interface Offshoot {
+  actionId: string;
+  status: Status;
+}
+
 export interface Action {
   id: string;
   agentId: string;
@@ -79,7 +93,14 @@ export interface Action {
   bindings: Binding[];
   approvalRule: { features: string[]; count: number; allowSelfApproval: boolean } | null;
   approvals: { userId: string; at: string; callDeclined: boolean; declinedRecordIds: string[] }[];
-  origin: { kind: "revise" | "refresh" | "undo"; actionId: string; userId: string; inputChanges: FieldDiff[] } | null;
+  leftOutRecordIds?: string[];
+  callLeftOut?: boolean;
+  origin: Origin | null;
+  revisedByUserIds?: string[];
+  restaged?: Offshoot | null;
+  undo?: Offshoot | null;
+  undoneRecordCount?: number;
+  newRecordIds?: Record<string, string>;
   repeatOf: string | null;
   repeat: { status: Status; errorCode: string | null } | null;
   supersededBy: string | null;
