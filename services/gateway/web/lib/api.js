@@ -2,6 +2,7 @@
 
 import { parseExact } from "./json.js";
 
+/** @import { Person } from "./types.js" */
 /** @typedef {() => string | Promise<string>} TokenGetter */
 
 // Longer than the gate ever waits. Without a limit, one lost answer would hold up every later reload.
@@ -9,15 +10,32 @@ const TIMEOUT_MS = 60_000;
 
 export const gateway = new URL(import.meta.url).origin;
 
-/** Fires `signed-out` when the gateway refuses the credentials. */
+/**
+ * Fires `signed-out` when the gateway refuses the credentials, and `person-changed` when they may be someone else's:
+ * whatever was shown for the earlier person must then go.
+ */
 export const session = new EventTarget();
 
-/** @type {TokenGetter | undefined} */
-let getToken;
+/** @type {{getToken?: TokenGetter, person?: string}} Replaced when the person changes, which dates requests in flight. */
+let caller = {};
 
-/** @param {TokenGetter} getter */
-export function useToken(getter) {
-  getToken = getter;
+/** @param {TokenGetter} getToken */
+export function useToken(getToken) {
+  changeCaller(getToken);
+}
+
+/** @param {TokenGetter | undefined} getToken */
+function changeCaller(getToken) {
+  caller = { getToken };
+  session.dispatchEvent(new Event("person-changed"));
+}
+
+/**
+ * Names the person in later requests. Tabs share a cookie, and the gate refuses a request if it has become another's.
+ * @param {Person} person
+ */
+export function actAs({ tenantId, userId, organizationId }) {
+  caller.person = new URLSearchParams({ tenantId, userId, ...(organizationId && { organizationId }) }).toString();
 }
 
 export class ApiError extends Error {
@@ -64,13 +82,26 @@ async function bearer(getter) {
  * @param {RequestInit} init
  */
 export async function send(path, init) {
+  const sender = caller;
+  const { getToken, person } = sender;
   const headers = new Headers(init.headers);
+  if (person && path.startsWith("/api/ai/") && path !== "/api/ai/me") headers.set("countersign-person", person);
   if (getToken) headers.set("authorization", await bearer(getToken));
   const response = await fetch(gateway + path, { ...init, headers }).catch(unreachable);
   if (response.ok) return response;
-  if (response.status === 401) session.dispatchEvent(new Event("signed-out"));
   const refusal = await response.json().catch(() => ({}));
-  throw new ApiError(refusal.code ?? "unavailable", refusal.error ?? `the gate answered ${response.status}`);
+  if (sender !== caller) personChanged();
+  if (response.status === 401) session.dispatchEvent(new Event("signed-out"));
+  if (refusal.code === "person_changed") {
+    changeCaller(getToken);
+    throw new ApiError("person_changed", "someone else is signed in now, so nothing was done");
+  }
+  throw new ApiError(refusal.code ?? "unavailable", refusal.error ?? "the gate isn't answering just now");
+}
+
+/** @returns {never} */
+function personChanged() {
+  throw new ApiError("person_changed", "someone else is signed in now");
 }
 
 /**
@@ -79,13 +110,18 @@ export async function send(path, init) {
  * @param {object | string} [body] A string is sent as it is.
  */
 export async function request(method, path, body) {
+  const sender = caller;
+  if (method !== "GET" && !sender.person) personChanged();
   const response = await send(`/api/ai${path}`, {
     method,
     headers: body ? { "content-type": "application/json" } : {},
     body: typeof body === "string" ? body : JSON.stringify(body),
     signal: AbortSignal.timeout(TIMEOUT_MS),
   });
-  return parseExact(await response.text().catch(unreachable));
+  const text = await response.text().catch(unreachable);
+  // The next person must not see this answer, nor have the step that would follow it taken in their name.
+  if (sender !== caller) personChanged();
+  return parseExact(text);
 }
 
 /**

@@ -1,6 +1,6 @@
 // The page's one event stream. It uses fetch because EventSource can't send a token.
 
-import { codeOf, send } from "./api.js";
+import { codeOf, send, session } from "./api.js";
 
 /** @typedef {(changedIds: string[] | undefined) => void} Listener Without ids, anything may have changed. */
 
@@ -34,6 +34,12 @@ export function onChanges(listener) {
 
 // A browser opens six HTTP/1.1 connections to a host at most, so hidden tabs let go and catch up later.
 document.addEventListener("visibilitychange", connectIfWanted);
+
+session.addEventListener("person-changed", () => {
+  following?.abort();
+  following = cursor = undefined;
+  queueMicrotask(connectIfWanted);
+});
 
 function connectIfWanted() {
   if (listeners.size === 0 || document.hidden) {

@@ -1,6 +1,6 @@
-// Who is looking.
+// Who is looking. Every later request is made in their name.
 
-import { request } from "./api.js";
+import { actAs, request, session } from "./api.js";
 import { setClock } from "./time.js";
 
 /** @import { Person } from "./types.js" */
@@ -8,19 +8,23 @@ import { setClock } from "./time.js";
 /** @type {Promise<Person> | undefined} */
 let known;
 
+session.addEventListener("person-changed", forgetPerson);
+
 /** @returns {Promise<Person>} */
 export function whoAmI() {
-  known ??= request("GET", "/me").then(
+  if (known) return known;
+  const asked = request("GET", "/me").then(
     (person) => {
       setClock(person.now);
+      actAs(person);
       return person;
     },
     (error) => {
-      forgetPerson();
+      if (known === asked) forgetPerson();
       throw error;
     },
   );
-  return known;
+  return (known = asked);
 }
 
 export function forgetPerson() {
