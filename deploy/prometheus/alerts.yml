@@ -1,5 +1,5 @@
 # A counter's series begins at its first count, which increase() misses. The `unless ... offset` parts catch it.
-# Every sweeper reports the same gauges, so those take max() and not sum().
+# Every sweeper or notifier reports the same gauges, so those take max() and not sum().
 groups:
   - name: countersign
     rules:
@@ -27,6 +27,13 @@ groups:
         labels: { severity: page }
         annotations:
           summary: No sweeper reports. Overdue actions stay pending, and late events go unnoticed.
+
+      - alert: CountersignNotificationsAreFailing
+        expr: max by (notifier) (countersign_notifications_failing) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: The notifier {{ $labels.notifier }} can't deliver. Actions may expire before anyone hears of them.
 
       - alert: CountersignWritesAreFailing
         expr: |

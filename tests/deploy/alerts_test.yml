@@ -28,3 +28,17 @@ tests:
         exp_alerts:
           - exp_labels: { severity: page }
             exp_annotations: { summary: "Events wait in the outbox. NATS is down, or refuses a subject." }
+
+  - name: a notifier that keeps failing makes one alert, and one that recovers makes none
+    interval: 1m
+    input_series:
+      - { series: 'countersign_notifications_failing{notifier="ops", instance="a"}', values: 0 2x10 }
+      - { series: 'countersign_notifications_failing{notifier="ops", instance="b"}', values: 0 2x10 }
+      - { series: 'countersign_notifications_failing{notifier="mail", instance="a"}', values: 0 1x2 0x8 }
+    alert_rule_test:
+      - { alertname: CountersignNotificationsAreFailing, eval_time: 4m }
+      - alertname: CountersignNotificationsAreFailing
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: page, notifier: ops }
+            exp_annotations: { summary: The notifier ops can't deliver. Actions may expire before anyone hears of them. }
