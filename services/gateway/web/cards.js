@@ -3,7 +3,6 @@
 import { ConfirmationCard, FieldDiffCard, MutationResultCard } from "./cards/part-cards.js";
 import { MutationPreviewCard } from "./cards/preview-card.js";
 import { useToken } from "./lib/api.js";
-import { forgetPerson } from "./lib/person.js";
 
 const CARDS = new Map(
   Object.entries({
@@ -16,11 +15,11 @@ const CARDS = new Map(
 
 /**
  * Call this before the first card is shown. Without it, the cards use the inbox's session cookie.
+ * A later call makes every card drop what it shows, and load again.
  * @param {{getToken: () => string | Promise<string>}} options `getToken` is asked before each request.
  */
 export function configure({ getToken }) {
   useToken(getToken);
-  forgetPerson();
 }
 
 /**

@@ -1,76 +1,92 @@
-// The buttons of a pending proposal, and the forms behind Cancel and Revise.
+// The buttons of a pending proposal, and the form behind Cancel.
 
 import { codeOf, request } from "../lib/api.js";
-import { onlyNamesUndone, sqlOf } from "../lib/change.js";
-import { button, fill, h, labelled } from "../lib/dom.js";
-import { barToApproving, isInvolved } from "../lib/rights.js";
+import { button, fill, h } from "../lib/dom.js";
 import { isDangerous, pathOf, statusOf } from "../lib/proposal.js";
+import { barToApproving, isInvolved } from "../lib/rights.js";
 import { errorNotice, notice } from "../lib/widgets.js";
-import { canRefresh, restageButtons } from "./follow-ups.js";
-import { InputEditor } from "./input-editor.js";
+import { withCallNames } from "./call-names.js";
+import { confirmation } from "./confirmation.js";
+import { NoteField, attempt, form, refusal } from "./forms.js";
+import { mayRevise } from "./revise.js";
+import { staleNotice } from "./stale.js";
 import { guard, hold } from "./steady.js";
 
-/** @import { Child, Person, Proposal } from "../lib/types.js" */
+/** @import { Detailed, Person } from "../lib/types.js" */
 /** @import { Controls } from "./card.js" */
+/** @import { Reviser } from "./revise.js" */
 /** @import { Selection } from "./selection.js" */
 
-const MAX_REASON_LENGTH = 500;
-const LOST_ANSWER = "Your request may have got through. This card will show it if so, and trying again is safe.";
+const TICKS_CHANGED = "Someone has just changed the ticks, so nothing was confirmed. Check them, and confirm again.";
 
 export class Decision {
   #replaced = h("div");
+  #stale = h("div");
   #problem = h("div");
   #form = h("div");
   #hint = h("p", { class: "hint", id: "hint" });
-  #reason = h("textarea", { rows: 2, maxlength: MAX_REASON_LENGTH });
+  #reason = new NoteField("Reason (optional). The agent is told.");
   #revise = button("Revise", () => this.#openRevise());
   #cancel = button("Cancel", () => this.#openCancel());
   #confirm = button("Confirm", () => this.#sendConfirm(), "primary");
-  #bar = h("div", { class: "buttons" }, this.#hint, this.#revise, this.#cancel, this.#confirm);
+  #bar = h("div", { class: "buttons bar" }, this.#hint, this.#revise, this.#cancel, this.#confirm);
+  #whilePending = [this.#replaced, this.#stale, this.#problem, this.#form, this.#bar];
   element = h("fieldset", { class: "decision section", "aria-label": "Decision" });
-  /** @type {{proposal: Proposal, person: Person} | undefined} */
+  /** @type {{proposal: Detailed, person: Person} | undefined} */
   #shown;
-  /** @type {InputEditor | undefined} */
-  #editor;
   #isUnread = false;
   #selection;
+  #reviser;
   #controls;
 
   /**
    * @param {Selection} selection
+   * @param {Reviser} reviser
    * @param {Controls} controls
    */
-  constructor(selection, controls) {
+  constructor(selection, reviser, controls) {
     this.#selection = selection;
+    this.#reviser = reviser;
     this.#controls = controls;
     this.#confirm.setAttribute("aria-describedby", "hint");
-    this.element.append(this.#replaced, this.#problem, this.#form, this.#bar);
+    const notices = [this.#replaced, this.#stale, selection.element, this.#problem];
+    this.element.append(...notices, reviser.element, this.#form, this.#bar);
     selection.addEventListener("change", () => this.#showButtons());
   }
 
   /**
-   * @param {Proposal} proposal
+   * @param {Detailed} proposal
    * @param {Person} person
    * @param {boolean} isUnasked
    */
   show(proposal, person, isUnasked) {
-    // A new action's button may appear just where the person has been clicking.
-    if (proposal.id !== this.#shown?.proposal.id) hold(this.#confirm);
-    // An old draft must not bring back what someone else has revised.
-    if (isUnasked) this.#editor = undefined;
-    guard(this.#confirm);
+    const [earlier, earlierBody] = [this.#shown?.proposal, this.#body()];
     this.#shown = { proposal, person };
-    this.element.hidden = statusOf(proposal.actions) !== "pending";
+    this.#selection.show(proposal);
+    // The button may have appeared just where the person has been clicking, or have come to mean something else.
+    if (proposal.id !== earlier?.id || this.#body() !== earlierBody) hold(this.#confirm);
+    guard(this.#confirm);
+    for (const part of this.#whilePending) part.hidden = statusOf(proposal.actions) !== "pending";
+    if (this.#form.hidden) fill(this.#form);
+    if (proposal.id !== earlier?.id || proposal.staleRefusal?.at !== earlier.staleRefusal?.at) {
+      const saveTicks = () => this.#selection.save();
+      fill(this.#stale, staleNotice(proposal, person, this.#controls, saveTicks));
+    }
     if (isUnasked) this.#askToReread();
     this.#showButtons();
   }
 
-  /** Drops the forms, their drafts and the notices. */
+  /** Drops the form, its text and the notices. */
   startOver() {
     [this.#replaced, this.#problem, this.#form].forEach((part) => fill(part));
-    this.#bar.hidden = this.#isUnread = false;
-    this.#shown = this.#editor = undefined;
-    this.#reason.value = "";
+    this.#isUnread = false;
+    this.#shown = undefined;
+    this.#reason.box.value = "";
+    this.#reason.complain(null);
+  }
+
+  #body() {
+    return this.#shown && JSON.stringify(confirmation(this.#shown.proposal, this.#selection).body);
   }
 
   #askToReread() {
@@ -91,103 +107,74 @@ export class Decision {
     const [first] = proposal.actions;
     const mayAct = isInvolved(person, first);
     const bar = mayAct ? barToApproving(person, first) : "You may read this, but not decide it.";
-    const { label, lack } = this.#selection.confirmation(proposal);
+    const { label, lack } = confirmation(proposal, this.#selection);
     const runsDanger = proposal.actions.some(
       (action) =>
         isDangerous(action) && (proposal.kind === "actions" || this.#selection.hasCall(action, proposal.isPlan)),
     );
     this.#hint.textContent = bar ?? lack ?? "Nothing is written until you confirm.";
-    this.#revise.hidden = !mayAct || proposal.kind === "batches" || onlyNamesUndone(first);
+    this.#revise.hidden = !mayRevise(first, person);
     this.#cancel.hidden = !mayAct;
     this.#confirm.hidden = bar !== undefined;
     this.#confirm.disabled = lack !== undefined || this.#isUnread;
-    this.#confirm.textContent = label;
+    if (this.#confirm.textContent !== label) this.#confirm.textContent = label;
     this.#confirm.classList.toggle("danger", runsDanger);
   }
 
   #sendConfirm() {
     if (this.#confirm.ariaDisabled) return;
-    void this.#attempt(async (proposal) => {
+    this.#attempt(async (proposal) => {
+      const body = this.#body();
+      if (!(await this.#selection.save())) return;
+      // Naming a record or a call puts it back, so the list must not be older than another person's untick.
+      if (body !== "{}") await this.#controls.sync();
+      if (this.#shown?.proposal.id !== proposal.id || this.#bar.hidden) return;
+      if (this.#body() !== body) throw new Error(TICKS_CHANGED);
       // The stream reports the run, so there is no need to hold a connection open for it.
-      await request("POST", `${pathOf(proposal)}/confirm?waitSeconds=1`, this.#selection.confirmation(proposal).body);
-      await this.#controls.reload();
-    });
-  }
-
-  #openCancel() {
-    const fields = labelled("Reason (optional). The agent is told.", this.#reason);
-    this.#openForm(fields, this.#cancel, "Cancel it", async (proposal) => {
-      await request("POST", `${pathOf(proposal)}/cancel`, { reason: this.#reason.value.trim() || undefined });
+      await request("POST", `${pathOf(proposal)}/confirm?waitSeconds=1`, body);
       await this.#controls.reload();
     });
   }
 
   #openRevise() {
-    if (!this.#shown) return;
-    const [action] = this.#shown.proposal.actions;
-    const editor = (this.#editor ??= new InputEditor(action.input, sqlOf(action)));
-    this.#openForm(editor.element, this.#revise, "Preview revision", async (proposal) => {
-      const { pendingAction } = await request("POST", `${pathOf(proposal)}/revise`, `{"input":${editor.json()}}`);
-      await this.#controls.open(pendingAction.id);
-    });
+    fill(this.#problem);
+    if (this.#shown) this.#reviser.open(this.#shown.proposal.actions[0], this.#revise);
   }
 
-  /**
-   * @param {Child} fields
-   * @param {HTMLElement} opener
-   * @param {string} label
-   * @param {(proposal: Proposal) => Promise<void>} submit
-   */
-  #openForm(fields, opener, label, submit) {
+  #openCancel() {
     const close = () => {
       fill(this.#form);
       fill(this.#problem);
-      this.#bar.hidden = false;
       hold(this.#confirm);
-      opener.focus();
+      this.#cancel.focus();
     };
-    const buttons = h(
-      "div",
-      { class: "buttons" },
-      button("Back", close),
-      h("button", { class: "button primary" }, label),
-    );
-    const form = h("form", {}, fields, buttons);
-    form.onkeydown = ({ key }) => void (key === "Escape" && close());
-    form.onsubmit = (event) => {
-      event.preventDefault();
-      void this.#attempt(submit);
-    };
-    this.#bar.hidden = true;
+    const submit = () =>
+      this.#reason.check() &&
+      this.#attempt(async (proposal) => {
+        await this.#selection.save();
+        await request("POST", `${pathOf(proposal)}/cancel`, { reason: this.#reason.text() });
+        await this.#controls.reload();
+      });
     fill(this.#problem);
-    fill(this.#form, form);
-    form.querySelector("textarea")?.focus();
+    fill(this.#form, form(this.#reason.element, { label: "Cancel it", submit, close }));
+    this.#reason.box.focus();
   }
 
-  /** @param {(proposal: Proposal) => Promise<void>} step */
-  async #attempt(step) {
-    if (!this.#shown || this.element.ariaBusy) return;
+  /** @param {(proposal: Detailed) => Promise<void>} step */
+  #attempt(step) {
+    if (!this.#shown) return;
     const { proposal } = this.#shown;
-    // Busy, not disabled: a disabled control would drop the keyboard's focus.
-    this.element.ariaBusy = "true";
-    fill(this.#problem);
-    try {
-      await step(proposal);
-    } catch (error) {
-      const doubt = codeOf(error) === "unavailable" && h("p", {}, LOST_ANSWER);
-      fill(this.#problem, errorNotice(error, doubt, codeOf(error) === "stale_version" && this.#staleAdvice(proposal)));
-      this.#problem.scrollIntoView({ block: "nearest" });
-      if (["expired", "invalid_status"].includes(codeOf(error) ?? "")) await this.#controls.reload();
-    }
-    this.element.ariaBusy = null;
-  }
-
-  /** @param {Proposal} proposal */
-  #staleAdvice({ kind, isPlan, actions: [action] }) {
-    if (kind === "actions" && canRefresh(action)) {
-      return [h("p", {}, "Nothing was written."), restageButtons(action, [["Refresh", "refresh"]], this.#controls)];
-    }
-    const orUntick = kind === "batches" && !isPlan ? "Untick that call, or cancel" : "Cancel this";
-    return h("p", {}, `Nothing was written. ${orUntick} and have the agent ask again.`);
+    /** @param {unknown} error */
+    const explain = async (error) => {
+      if (!(error instanceof Error) || codeOf(error) === "unavailable") return refusal(error);
+      // The refusal may come of something that the card hasn't heard, such as a stricter rule.
+      await this.#controls.sync().catch(() => {});
+      if (codeOf(error) === "stale_version" && this.#stale.hasChildNodes()) {
+        return void this.#stale.scrollIntoView({ block: "nearest" });
+      }
+      return errorNotice(withCallNames(error.message, proposal));
+    };
+    const place = { area: this.element, problem: this.#problem, controls: this.#controls };
+    void attempt(place, () => step(proposal), explain);
   }
 }

@@ -1,7 +1,7 @@
 // The table of fields with their values before and after.
 
 import { button, forScreenReaders, h, icon } from "../lib/dom.js";
-import { pretty } from "../lib/json.js";
+import { pretty, valueAt } from "../lib/json.js";
 import { visible } from "../lib/text.js";
 import { identifier } from "../lib/widgets.js";
 import { added, contextValue, removed, shownChange, shownValue } from "./values.js";
@@ -43,6 +43,7 @@ export function layoutOf(action, calls) {
 }
 
 /**
+ * Leads to the step that a value comes from. Once that has run, the value goes before it.
  * @param {Binding} binding
  * @param {Action[]} calls
  */
@@ -54,7 +55,9 @@ export function bindingLink({ fromCallId, resultPointer }, calls) {
   };
   const what = resultPointer === "/recordId" ? "The id" : identifier(resultPointer);
   const link = button([what, ` from step ${position}`], goToCall, "binding");
-  return link;
+  const source = calls[position - 1];
+  const value = source?.status === "confirmed" ? valueAt(source.executionResult, resultPointer) : undefined;
+  return [value !== undefined && [added(value), " "], link];
 }
 
 /**

@@ -1,70 +1,35 @@
-// Where a proposal stands, in words: who must still approve, that it runs, or how it ended.
+// Where a proposal stands, in words: that it waits or runs, how it ended, and what has become of it since.
 
 import { isChange } from "../lib/change.js";
-import { h, icon } from "../lib/dom.js";
-import { isInDoubt, standingOf, statusOf, successorOf } from "../lib/proposal.js";
+import { h } from "../lib/dom.js";
+import { callStanding, isDeclined, isInDoubt, isUndone, neverRan, standingOf } from "../lib/proposal.js";
+import { standsRestaged, statusOf, successorOf, writtenIds } from "../lib/proposal.js";
 import { counted, grouped, sentence, visible } from "../lib/text.js";
 import { shortMoment } from "../lib/time.js";
-import { badge, identifier, notice, user } from "../lib/widgets.js";
-import { inboxLink } from "./changes.js";
+import { identifier, notice, user } from "../lib/widgets.js";
+import { withCallNames } from "./call-names.js";
+import { shownFinding } from "./finding.js";
+import { inboxLink } from "./notices.js";
 import { newKeys, rowsWritten } from "./sql/result.js";
 import { foldedValue } from "./values.js";
 
-/** @import { Action, Child, Proposal } from "../lib/types.js" */
+/** @import { Action, Child, Detailed } from "../lib/types.js" */
 
-const MAX_NAMES = 5;
 const UNWRITTEN_REASONS = new Map([
   ["declined", "left out by an approver"],
   ["stale_version", "changed since the preview"],
 ]);
+const FATES = {
+  pending: "waits for approval",
+  executing: "is running",
+  confirmed: "has run",
+  failed: "failed",
+  cancelled: "was cancelled",
+  expired: "expired",
+};
 
 /**
- * The approval rule, and who has approved.
- * @param {Proposal} proposal
- */
-export function approvals({ actions }) {
-  const { approvalRule: rule, approvals } = actions[0];
-  if (!rule && approvals.length === 0) return null;
-  const people = [...new Set(approvals.map(({ userId }) => userId))];
-  if (!rule && statusOf(actions) !== "pending") return null;
-  const tally = rule ? `${people.length} of ${counted(rule.count, "approval")}` : counted(people.length, "approval");
-  const terms = rule && [
-    "Needs ",
-    rule.features.map((feature, index) => [index > 0 && " and ", identifier(feature)]),
-    rule.allowSelfApproval ? "." : ", and not the requester.",
-  ];
-  return h(
-    "div",
-    { class: "approvals section" },
-    h("p", {}, icon("people"), h("b", {}, tally), h("span", { class: "muted" }, terms)),
-    people.length > 0 &&
-      h(
-        "ul",
-        {},
-        people.map((userId) => approver(userId, actions)),
-      ),
-  );
-}
-
-/**
- * @param {string} userId
- * @param {Action[]} actions
- */
-function approver(userId, actions) {
-  const leftOut = actions.flatMap(({ approvals, records }, index) => {
-    const own = approvals.filter((approval) => approval.userId === userId);
-    if (own.some((approval) => approval.callDeclined)) return [`call ${index + 1}`];
-    const declined = new Set(own.flatMap((approval) => approval.declinedRecordIds));
-    return records.filter(({ recordId }) => declined.has(recordId)).map(({ label, recordId }) => label || recordId);
-  });
-  const names = leftOut.slice(0, MAX_NAMES).map((name, index) => [index > 0 && ", ", visible(name)]);
-  const more = leftOut.length > MAX_NAMES && ` and ${grouped(leftOut.length - MAX_NAMES)} more`;
-  const exceptions = leftOut.length > 0 && h("span", { class: "muted" }, " left out ", names, more);
-  return h("li", {}, badge("good", [icon("check"), visible(userId)]), exceptions);
-}
-
-/**
- * @param {Proposal} proposal
+ * @param {Detailed} proposal
  * @returns {HTMLElement}
  */
 export function outcome(proposal) {
@@ -73,7 +38,7 @@ export function outcome(proposal) {
   const status = statusOf(actions);
   const { label, tone } = standingOf(actions);
   /** @param {Child[]} lines */
-  const say = (...lines) => notice(tone, h("strong", {}, label), lines);
+  const say = (...lines) => notice(tone, h("strong", {}, label), lines, kind === "actions" && aftermath(first));
 
   if (status === "pending") return say(h("p", {}, "Nothing is written until this is confirmed."));
   if (status === "executing") {
@@ -82,59 +47,130 @@ export function outcome(proposal) {
     element.firstChild?.replaceWith(h("span", { class: "spinner" }));
     return element;
   }
-  if (status === "expired") return say(h("p", {}, "Nobody decided in time, so nothing was written."));
+  const isRestaged = actions.some(standsRestaged);
+  if (status === "expired")
+    return say(h("p", {}, `Nobody decided in time${isRestaged ? "" : ", so nothing was written"}.`));
   const successor = successorOf(proposal);
   if (successor) return say(h("p", {}, "A newer version took its place. ", inboxLink(successor, "See the newer one")));
   if (status === "cancelled") {
     const reason = first.cancelReason && h("blockquote", {}, visible(first.cancelReason));
-    return say(h("p", {}, "Nothing was written."), reason, signature("Cancelled", first));
+    return say(!isRestaged && h("p", {}, "Nothing was written."), reason, signature("Cancelled", first));
   }
-  const ran = actions.filter((action) => action.status === "confirmed").length;
-  const result =
-    kind === "batches" ? h("p", {}, `${ran} of ${counted(actions.length, "call")} ran.`) : runResult(first);
+  const result = kind === "batches" ? callTally(proposal) : runResult(first, proposal);
   return say(result, signature("Confirmed", actions.findLast((action) => action.status !== "cancelled") ?? first));
+}
+
+/** @param {Detailed} proposal */
+function callTally({ actions, isPlan }) {
+  const noun = isPlan ? "Step" : "Call";
+  /**
+   * @param {(call: Action) => unknown} test
+   * @param {string} ofOne
+   */
+  const those = (test, ofOne, ofSeveral = ofOne) => {
+    const numbers = actions.flatMap((call, index) => (test(call) ? [index + 1] : []));
+    if (numbers.length === 0) return null;
+    return numbers.length === 1 ? `${noun} ${numbers} ${ofOne}. ` : `${noun}s ${numbers.join(", ")} ${ofSeveral}. `;
+  };
+  const ran = actions.filter(({ status }) => status === "confirmed").length;
+  const tally = `${ran} of ${counted(actions.length, "call")} ran`;
+  return h(
+    "p",
+    {},
+    actions.some(isInDoubt) ? ran > 0 && `At least ${tally}. ` : `${tally}. `,
+    those(isInDoubt, "may have run"),
+    those((call) => call.status === "failed" && !isInDoubt(call) && !neverRan(call), "failed"),
+    those((call) => call.status === "confirmed" && call.failedRecords.length > 0, "left records unwritten"),
+    those(neverRan, "didn't run"),
+    those(isDeclined, "was left out", "were left out"),
+    those(isUndone, "was undone", "were undone"),
+  );
 }
 
 /**
  * How one call of a batch went, unless its badge says it all.
  * @param {Action} call
+ * @param {Detailed} proposal
+ * @param {Child} [name] For where the call's heading isn't above.
  */
-export function callOutcome(call) {
+export function callOutcome(call, proposal, name) {
   const hasNews = call.status === "failed" || (call.status === "confirmed" && call.failedRecords.length > 0);
-  return [hasNews && notice(standingOf([call]).tone, runResult(call)), toolOutput(call)];
+  const lines = [hasNews && runResult(call, proposal), ...aftermath(call)].filter(Boolean);
+  const parts = [lines.length > 0 && notice(callStanding(call).tone, lines), ...toolOutput(call)].filter(Boolean);
+  return parts.length > 0 && [name, parts];
 }
 
-/** @param {Action} action */
-function runResult(action) {
-  const { records, failedRecords, executionResult } = action;
+/**
+ * @param {Action} action
+ * @param {Detailed} proposal
+ */
+function runResult(action, proposal) {
+  const { records, failedRecords, executionResult, origin } = action;
   const error = executionResult?.error;
   const byCause = [...Map.groupBy(failedRecords, (record) => record.error.code)].map(([code, { length }]) => [
     ` ${grouped(length)} `,
     UNWRITTEN_REASONS.get(code) ?? ["failed with ", identifier(code)],
     ".",
   ]);
-  if (error && isChange(action) && !isInDoubt(action)) {
-    return [h("p", {}, sentence(error.message), " ", identifier(error.code)), h("p", {}, "Nothing was written.")];
-  }
   if (error) {
+    const cause = [
+      sentence(withCallNames(error.message, proposal)),
+      !neverRan(action) && [" ", identifier(error.code)],
+    ];
+    if (isChange(action) && !isInDoubt(action)) return [h("p", {}, cause), h("p", {}, "Nothing was written.")];
+    const finding = proposal.findings.get(action.id);
     return [
-      isInDoubt(action) && h("p", {}, "It may or may not have been written. Check before you ask again."),
-      h("p", {}, sentence(error.message), " ", identifier(error.code), records.length > 1 && byCause),
+      isInDoubt(action) && !finding && h("p", {}, "It may or may not have been written. Check before you ask again."),
+      h("p", {}, cause, records.length > 1 && byCause),
+      finding && shownFinding(finding),
     ];
   }
-  if (records.length === 0) return h("p", {}, "The tool ran.");
-  if (isChange(action)) return h("p", {}, rowsWritten(action), byCause);
-  const written = records.length - failedRecords.length;
-  const portion = failedRecords.length > 0 ? `${grouped(written)} of ` : "";
-  return h("p", {}, `${portion}${counted(records.length, "record")} ${action.intent.kind}d.`, byCause);
+  const rest = origin?.notUndoneCount
+    ? ` Not undone: ${counted(origin.notUndoneCount, "record")} that changed since.`
+    : "";
+  return h("p", {}, whatWasDone(action), byCause, rest);
+}
+
+/** @param {Action} action */
+function whatWasDone(action) {
+  const { records, failedRecords, intent } = action;
+  // The gate words a headline so when it can't know what the tool does. The records are then only its preview.
+  if (intent.label.startsWith("Run ")) return "The tool ran.";
+  if (isChange(action)) return rowsWritten(action);
+  const portion = failedRecords.length > 0 ? `${grouped(records.length - failedRecords.length)} of ` : "";
+  return `${portion}${counted(records.length, "record")} ${intent.kind}d.`;
+}
+
+/**
+ * What was staged from an action after it ended.
+ * @param {Action} action
+ */
+function aftermath(action) {
+  const { status, restaged, undo, undoneRecordCount = 0 } = action;
+  /**
+   * @param {string} news
+   * @param {string} id
+   * @param {string} label
+   */
+  const line = (news, id, label) => h("p", {}, h("b", {}, news), " ", inboxLink({ kind: "actions", id }, label));
+  const what = status === "confirmed" ? "What went stale was" : "It was";
+  const undone = isUndone(action)
+    ? "This was undone."
+    : `${grouped(undoneRecordCount)} of the ${counted(writtenIds(action).length, "record")} written: undone.`;
+  const isUndoing = undo?.status === "pending" || undo?.status === "executing";
+  const undoNews = [undoneRecordCount > 0 && undone, isUndoing && `An undo ${FATES[undo.status]}.`].filter(Boolean);
+  return [
+    restaged &&
+      line(`${what} staged again, and that ${FATES[restaged.status]}.`, restaged.actionId, "See the newer one"),
+    undo && undoNews.length > 0 && line(undoNews.join(" "), undo.actionId, "See the undo"),
+  ];
 }
 
 /** @param {Action} action */
 export function toolOutput(action) {
-  const { executionResult } = action;
-  if (executionResult?.output === undefined) return null;
-  const summary = executionResult.truncated ? "The start of the tool's answer" : "The tool's answer";
-  return [newKeys(action), foldedValue(summary, executionResult.output)];
+  const { output, truncated } = action.executionResult ?? {};
+  const summary = truncated ? "The start of the tool's answer" : "The tool's answer";
+  return [newKeys(action), output !== undefined && foldedValue(summary, output)];
 }
 
 /**

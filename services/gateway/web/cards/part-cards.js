@@ -2,23 +2,26 @@
 
 import { fill, h } from "../lib/dom.js";
 import { hasEnded } from "../lib/proposal.js";
+import { approvals } from "./approvals.js";
+import { callName } from "./call-names.js";
 import { Card } from "./card.js";
 import { changes } from "./changes.js";
 import { followUps } from "./follow-ups.js";
-import { approvals, callOutcome, outcome, toolOutput } from "./outcome.js";
+import { callOutcome, outcome, toolOutput } from "./outcome.js";
+import { Reviser } from "./revise.js";
 
-/** @import { Child, Person, Proposal } from "../lib/types.js" */
+/** @import { Child, Detailed } from "../lib/types.js" */
 /** @import { Controls, View } from "./card.js" */
 
 /**
  * A view that keeps no state, and is drawn anew on each change.
- * @param {(proposal: Proposal, person: Person, controls: Controls) => Child} draw
- * @returns {(controls: Controls) => View}
+ * @param {(proposal: Detailed) => Child} draw
+ * @returns {() => View}
  */
 function redrawn(draw) {
-  return (controls) => {
+  return () => {
     const element = h("div");
-    return { element, show: (proposal, person) => fill(element, draw(proposal, person, controls)) };
+    return { element, show: (proposal) => fill(element, draw(proposal)) };
   };
 }
 
@@ -39,15 +42,29 @@ export class ConfirmationCard extends Card {
 /** How it ended, and what can follow from that. */
 export class MutationResultCard extends Card {
   constructor() {
-    super(
-      redrawn((proposal, person, controls) => {
-        const [first] = proposal.actions;
-        const details =
-          proposal.kind === "batches"
-            ? proposal.actions.map(callOutcome)
-            : [toolOutput(first), followUps(first, person, controls)];
-        return h("div", { class: "section" }, outcome(proposal), hasEnded(proposal.actions) && details);
-      }),
-    );
+    super(resultView);
   }
+}
+
+/**
+ * @param {Controls} controls
+ * @returns {View}
+ */
+function resultView(controls) {
+  const result = h("div", { class: "section" });
+  const reviser = new Reviser(controls);
+  return {
+    element: h("div", {}, result, h("div", { class: "decision section" }, reviser.element)),
+    startOver: () => reviser.startOver(),
+    show(proposal, person) {
+      const { kind, actions } = proposal;
+      const name = (/** @type {number} */ index) => h("p", { class: "caption" }, h("b", {}, callName(proposal, index)));
+      const details =
+        kind === "batches"
+          ? actions.map((call, index) => callOutcome(call, proposal, name(index)))
+          : [toolOutput(actions[0]), followUps(actions[0], { proposal, person, controls, reviser })];
+      fill(result, outcome(proposal), hasEnded(actions) && details);
+      reviser.show(proposal, person);
+    },
+  };
 }

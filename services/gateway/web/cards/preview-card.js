@@ -2,19 +2,23 @@
 
 import { fill, h } from "../lib/dom.js";
 import { barToApproving, isInvolved } from "../lib/rights.js";
-import { hasEnded, statusOf } from "../lib/proposal.js";
+import { isDeclined, statusOf } from "../lib/proposal.js";
 import { counted, visible } from "../lib/text.js";
 import { shortMoment, timeLeft } from "../lib/time.js";
 import { dangerBadge, emblem, identifier, statusBadge, user } from "../lib/widgets.js";
+import { approvals } from "./approvals.js";
+import { stateOf, ticksOf } from "./background.js";
 import { Card } from "./card.js";
 import { changes } from "./changes.js";
 import { Decision } from "./decision.js";
 import { followUps } from "./follow-ups.js";
 import { History } from "./history.js";
-import { approvals, callOutcome, outcome, toolOutput } from "./outcome.js";
-import { Selection, declinedRecordIds, isDeclined } from "./selection.js";
+import { callOutcome, outcome, toolOutput } from "./outcome.js";
+import { Reviser } from "./revise.js";
+import { Selection, canPickRecords, declinedRecordIds } from "./selection.js";
+import { updateTicks } from "./ticks.js";
 
-/** @import { Action, Person, Proposal } from "../lib/types.js" */
+/** @import { Action, Detailed, Person, Proposal } from "../lib/types.js" */
 /** @import { Controls } from "./card.js" */
 
 export class MutationPreviewCard extends Card {
@@ -29,53 +33,60 @@ class Preview {
   #outcome = h("div", { class: "section outcome" });
   #changes = h("div");
   #approvals = h("div");
-  #selection = new Selection();
   #history = new History();
   #drawnFor = "";
-  /** @type {Proposal | undefined} */
-  #proposal;
   #controls;
+  #selection;
+  #reviser;
   #decision;
 
   /** @param {Controls} controls */
   constructor(controls) {
     this.#controls = controls;
-    this.#decision = new Decision(this.#selection, controls);
+    this.#selection = new Selection(controls);
+    this.#selection.addEventListener("change", () => updateTicks(this.#changes));
+    this.#reviser = new Reviser(controls, () => this.#selection.save());
+    this.#decision = new Decision(this.#selection, this.#reviser, controls);
     const parts = [this.#header, this.#outcome, this.#changes, this.#approvals];
     this.element = h("article", { "aria-labelledby": "title" }, parts, this.#history.element, this.#decision.element);
   }
 
   /**
-   * @param {Proposal} proposal
+   * @param {Detailed} proposal
    * @param {Person} person
    * @param {boolean} isUnasked
    */
   show(proposal, person, isUnasked) {
-    const { id, actions } = proposal;
-    if (this.#proposal && this.#proposal.id !== id) this.#selection.carryOver(this.#proposal, proposal);
-    this.#proposal = proposal;
-    const mayTick =
-      statusOf(actions) === "pending" && isInvolved(person, actions[0]) && !barToApproving(person, actions[0]);
-    const states = actions.map((action) => [
+    const { actions } = proposal;
+    this.#decision.show(proposal, person, isUnasked);
+    this.#reviser.show(proposal, person);
+    const isPending = statusOf(actions) === "pending";
+    const mayTick = isPending && isInvolved(person, actions[0]) && !barToApproving(person, actions[0]);
+    // Ticks follow in place. What is left out with no box to show it must be drawn.
+    const marks = actions.map((action) => [
       action.id,
-      action.status,
       isDeclined(action),
       declinedRecordIds(action).size,
+      mayTick ? !canPickRecords(action) && action.leftOutRecordIds : ticksOf(action),
     ]);
-    const key = [mayTick, states].join();
+    const key = JSON.stringify([mayTick, marks, isPending ? [...proposal.findings.values()] : stateOf(proposal)]);
     if (key !== this.#drawnFor) this.#draw(proposal, person, mayTick ? this.#selection : undefined);
     this.#drawnFor = key;
     fill(this.#approvals, approvals(proposal));
     this.#history.show(proposal);
-    this.#decision.show(proposal, person, isUnasked);
   }
 
   startOver() {
     this.#decision.startOver();
+    this.#reviser.startOver();
+  }
+
+  stop() {
+    this.#selection.stop();
   }
 
   /**
-   * @param {Proposal} proposal
+   * @param {Detailed} proposal
    * @param {Person} person
    * @param {Selection} [selection]
    */
@@ -83,10 +94,11 @@ class Preview {
     const { kind, actions } = proposal;
     const [first] = actions;
     const isPending = statusOf(actions) === "pending";
-    const next = (/** @type {Action} */ action) => hasEnded(actions) && followUps(action, person, this.#controls);
+    const next = (/** @type {Action} */ action) =>
+      followUps(action, { proposal, person, controls: this.#controls, reviser: this.#reviser });
     fill(this.#header, header(proposal));
     fill(this.#outcome, !isPending && [outcome(proposal), kind === "actions" && [toolOutput(first), next(first)]]);
-    fill(this.#changes, changes(proposal, { selection, below: (call) => [callOutcome(call), next(call)] }));
+    fill(this.#changes, changes(proposal, { selection, below: (call) => [callOutcome(call, proposal), next(call)] }));
   }
 }
 

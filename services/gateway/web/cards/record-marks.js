@@ -4,6 +4,7 @@ import { forScreenReaders, h } from "../lib/dom.js";
 import { sentence } from "../lib/text.js";
 import { badge } from "../lib/widgets.js";
 import { declinedRecordIds } from "./selection.js";
+import { tickBox } from "./ticks.js";
 
 /** @import { Action, Child, RecordChange } from "../lib/types.js" */
 /** @import { Selection } from "./selection.js" */
@@ -15,24 +16,27 @@ const FAILURE_LABELS = new Map([
 ]);
 
 export class RecordMarks {
-  /** @type {WeakMap<Element, RecordChange[]>} The records that each box ticks. */
-  #ticked = new WeakMap();
   #action;
-  #root;
   #selection;
 
   /**
    * @param {Action} action
-   * @param {HTMLElement} root Holds all the ticks, which follow each other.
    * @param {Selection} [selection] With one, each record has a tick.
    */
-  constructor(action, root, selection) {
+  constructor(action, selection) {
     this.#action = action;
-    this.#root = root;
     this.#selection = selection;
     this.hasTicks = selection !== undefined;
     this.failures = new Map(action.failedRecords.map(({ recordId, error }) => [recordId, error]));
-    if (action.status === "pending") declinedRecordIds(action).forEach((id) => this.failures.set(id, DECLINED));
+    if (!["pending", "expired", "cancelled"].includes(action.status)) return;
+    // An empty box says it, and can be ticked again.
+    const unticked = selection ? [] : (action.leftOutRecordIds ?? []);
+    for (const id of [...declinedRecordIds(action), ...unticked]) this.failures.set(id, DECLINED);
+  }
+
+  /** @param {RecordChange} record */
+  isOut(record) {
+    return this.failures.has(record.recordId) || this.#selection?.hasRecord(this.#action, record) === false;
   }
 
   /** @param {RecordChange[]} records */
@@ -48,23 +52,12 @@ export class RecordMarks {
     const selection = this.#selection;
     if (!selection) return name;
     const open = this.stillOpen(records);
-    const box = h("input", { type: "checkbox", disabled: open.length === 0 });
-    box.onchange = () => {
-      selection.tickRecords(open, box.checked);
-      for (const each of this.#root.querySelectorAll("input")) this.#showTick(each);
+    const read = () => {
+      const ticked = open.filter((record) => !this.isOut(record)).length;
+      return ticked > 0 && (ticked === open.length || "mixed");
     };
-    this.#ticked.set(box, open);
-    this.#showTick(box);
+    const box = tickBox(read, (isTicked) => selection.tickRecords(this.#action, open, isTicked), open.length === 0);
     return h("label", { class: "tick" }, box, h("span", {}, forScreenReaders("Approve "), name));
-  }
-
-  /** @param {HTMLInputElement} box */
-  #showTick(box) {
-    const records = this.#ticked.get(box);
-    if (!records) return;
-    const ticked = records.filter((record) => this.#selection?.hasRecord(record)).length;
-    box.checked = ticked > 0 && ticked === records.length;
-    box.indeterminate = ticked > 0 && ticked < records.length;
   }
 
   /** @param {RecordChange} record */

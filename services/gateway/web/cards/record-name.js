@@ -2,16 +2,29 @@
 
 import { h } from "../lib/dom.js";
 import { isContainer, parseExact } from "../lib/json.js";
-import { visible } from "../lib/text.js";
+import { grouped, visible } from "../lib/text.js";
 import { identifier } from "../lib/widgets.js";
 
-/** @param {import("../lib/types.js").RecordChange} record */
-export function recordName({ label, recordId, recordVersion, entityType }) {
+const MAX_NAMES = 5;
+
+/** @param {{label: string, recordId: string}[]} records */
+export function recordNames(records) {
+  const names = records
+    .slice(0, MAX_NAMES)
+    .map(({ label, recordId }, index) => [index > 0 && ", ", visible(label || recordId)]);
+  return [names, records.length > MAX_NAMES && ` and ${grouped(records.length - MAX_NAMES)} more`];
+}
+
+/**
+ * @param {import("../lib/types.js").RecordChange} record
+ * @param {string} [newId] The key that it got when it was created.
+ */
+export function recordName({ label, recordId, recordVersion, entityType }, newId) {
   const isNew = recordVersion === null && /^new-\d+$/.test(recordId);
   const parts = partsOf(recordId);
   const name = h("b", {}, visible(label));
   if (!parts) {
-    const id = h("small", {}, isNew ? "new" : ["id ", identifier(recordId)]);
+    const id = h("small", {}, isNew ? ["new", newId && [" · id ", identifier(newId)]] : ["id ", identifier(recordId)]);
     return h("span", { class: "record-name" }, label !== recordId && name, " ", id);
   }
   const addsNothing = [recordId, entityType, parts.map(([, value]) => value).join(", ")].includes(label);

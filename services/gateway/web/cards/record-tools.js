@@ -32,7 +32,8 @@ export class RecordTools {
     this.#search.placeholder = this.#search.ariaLabel = `Search ${noun}s`;
     this.#search.oninput = this.#failedOnly.onchange = () => this.#filter();
     const unwritten = action.status === "pending" ? "Only those left out" : "Only those not written";
-    const failedOnly = marks.failures.size > 0 && h("label", { class: "tick" }, this.#failedOnly, unwritten);
+    const hasOut = action.records.some((record) => marks.isOut(record));
+    const failedOnly = hasOut && h("label", { class: "tick" }, this.#failedOnly, unwritten);
     this.element =
       action.records.length >= TOOLS_FROM &&
       h("div", { class: "tools" }, this.#tickAll, failedOnly, this.#found, this.#search);
@@ -52,9 +53,10 @@ export class RecordTools {
     const hasWanted = (/** @type {unknown} */ value) =>
       (typeof value === "string" ? value : JSON.stringify(value)).toLowerCase().includes(wanted);
     const matches = records.filter(
-      ({ recordId, label, fieldDiff }) =>
-        (!this.#failedOnly.checked || this.#marks.failures.has(recordId)) &&
-        ([recordId, label].some(hasWanted) || fieldDiff.some((diff) => Object.values(diff).some(hasWanted))),
+      (record) =>
+        (!this.#failedOnly.checked || this.#marks.isOut(record)) &&
+        ([record.recordId, record.label].some(hasWanted) ||
+          record.fieldDiff.some((diff) => Object.values(diff).some(hasWanted))),
     );
     this.#found.textContent = matches.length < records.length ? `${counted(matches.length, this.#noun)} found` : "";
     this.#showTickAll(matches);

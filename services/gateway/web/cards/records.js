@@ -17,9 +17,10 @@ const PAGE_SIZE = 25;
 /**
  * @param {RecordChange} record
  * @param {Layout} layout
+ * @param {string} [newId]
  */
-export function singleRecord(record, layout) {
-  const caption = h("p", { class: "caption" }, visible(record.entityType), " ", recordName(record));
+export function singleRecord(record, layout, newId) {
+  const caption = h("p", { class: "caption" }, visible(record.entityType), " ", recordName(record, newId));
   return [caption, diffTable(layout, h("tbody", {}, diffRows(record.fieldDiff, layout)))];
 }
 
@@ -30,11 +31,14 @@ export function singleRecord(record, layout) {
  */
 export function recordsTable(action, layout, selection) {
   const element = h("div", { class: "records" });
-  const marks = new RecordMarks(action, element, selection);
+  const marks = new RecordMarks(action, selection);
   const hasSeveralTypes = new Set(action.records.map((record) => record.entityType)).size > 1;
   /** @param {RecordChange} record */
   const body = (record) => {
-    const name = [recordName(record), hasSeveralTypes && h("small", {}, visible(record.entityType))];
+    const name = [
+      recordName(record, action.newRecordIds?.[record.recordId]),
+      hasSeveralTypes && h("small", {}, visible(record.entityType)),
+    ];
     const cell = h("th", { scope: "rowgroup", class: "record" }, marks.withTick([record], name), marks.fate(record));
     const rows = diffRows(record.fieldDiff, layout, cell);
     return h("tbody", { class: marks.failures.has(record.recordId) && "unwritten" }, rows);

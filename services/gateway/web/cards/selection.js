@@ -1,103 +1,172 @@
-// The person's ticks. They live apart from the table, so paging and live updates leave them alone.
+// The ticks. What a person leaves out is kept by the gate, which carries it to every tab, approver and newer version.
 
-import { deletes, isChange, recordsTo } from "../lib/change.js";
-import { isDangerous } from "../lib/proposal.js";
-import { counted, grouped } from "../lib/text.js";
+import { coalesced, codeOf, mayPass, request } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { isDangerous, isDeclined, pathOf } from "../lib/proposal.js";
+import { errorNotice } from "../lib/widgets.js";
+import { keepingTrack } from "./steady.js";
 
 /** @import { Action, Proposal, RecordChange } from "../lib/types.js" */
+/** @import { Controls } from "./card.js" */
+/** @typedef {{path: string, id: string, isTicked: boolean, isSent?: boolean}} Tick */
 
+const RETRY_MS = 3000;
+const NOT_YET = "Your last tick isn't saved yet. This card keeps trying, and decides nothing until it is.";
+const LOST = "Your last tick wasn't saved. Check the ticks before anyone confirms.";
+
+/** Fires `change`. */
 export class Selection extends EventTarget {
+  /** Says so when a tick didn't reach the gate. */
+  element = h("div");
+  /** @type {Map<string, Tick>} Ticks that the loaded proposal doesn't show yet. */
+  #ahead = new Map();
+  /** @type {Set<string>} By action id. This is consent, so it is neither shared nor carried over. */
+  #tickedByHand = new Set();
   /** @type {Set<string>} */
-  #untickedRecordIds = new Set();
-  /** @type {Map<string | null, boolean>} */
-  #callTicks = new Map();
+  #leftOut = new Set();
+  #send = coalesced(() => this.#sendUnsent());
+  #warnOnLeaving = (/** @type {Event} */ event) => event.preventDefault();
+  /** @type {number | undefined} */
+  #retry;
+  #controls;
 
-  /**
-   * What the person left out stays out of a newer version. What they ticked by hand, they must tick again.
-   * @param {Proposal} earlier
-   * @param {Proposal} newer A batch's successor has the same calls in the same order, under other ids.
-   */
-  carryOver(earlier, newer) {
-    const leftOut = newer.actions.filter((_, index) => this.#callTicks.get(earlier.actions[index]?.callId) === false);
-    this.#callTicks = new Map(leftOut.map(({ callId }) => [callId, false]));
+  /** @param {Controls} controls */
+  constructor(controls) {
+    super();
+    this.#controls = controls;
   }
 
-  /** @param {RecordChange} record */
-  hasRecord({ recordId }) {
-    return !this.#untickedRecordIds.has(recordId);
-  }
-
-  /**
-   * @param {RecordChange[]} records
-   * @param {boolean} isTicked
-   */
-  tickRecords(records, isTicked) {
-    for (const { recordId } of records) this.#untickedRecordIds[isTicked ? "delete" : "add"](recordId);
+  /** @param {Proposal} proposal */
+  show(proposal) {
+    const keys = proposal.actions.flatMap((action) => [
+      ...(action.leftOutRecordIds ?? []).map((id) => keyOf(recordsPath(action), id)),
+      ...(action.callLeftOut ? [keyOf(callsPath(action), action.callId ?? "")] : []),
+    ]);
+    this.#leftOut = new Set(keys);
     this.dispatchEvent(new Event("change"));
   }
 
+  /** The next person must not send what this one ticked. */
+  stop() {
+    this.#ahead.clear();
+    removeEventListener("beforeunload", this.#warnOnLeaving);
+  }
+
   /**
-   * A dangerous call starts unticked, as does any that a plan must name. One that was left out stays out.
+   * @param {Action} action
+   * @param {RecordChange} record
+   */
+  hasRecord(action, { recordId }) {
+    return this.#isIn(recordsPath(action), recordId);
+  }
+
+  /**
+   * @param {Action} action
+   * @param {RecordChange[]} records
+   * @param {boolean} isTicked
+   */
+  tickRecords(action, records, isTicked) {
+    const ids = records.map(({ recordId }) => recordId);
+    this.#tick(recordsPath(action), ids, isTicked);
+  }
+
+  /**
+   * A dangerous call starts unticked, as does any that a plan must name.
    * @param {Action} call
    * @param {boolean} isPlan
    */
   hasCall(call, isPlan) {
-    if (isDeclined(call)) return false;
-    return this.#callTicks.get(call.callId) ?? !(isDangerous(call) || (isPlan && call.approvedByName));
+    if (isDeclined(call) || !this.#isIn(callsPath(call), call.callId ?? "")) return false;
+    return this.#tickedByHand.has(call.id) || !(isDangerous(call) || (isPlan && call.approvedByName));
   }
 
   /**
    * @param {Action} call
+   * @param {boolean} isPlan A plan runs whole, so nothing is ever left out of it.
    * @param {boolean} isTicked
    */
-  tickCall(call, isTicked) {
-    this.#callTicks.set(call.callId, isTicked);
+  tickCall(call, isPlan, isTicked) {
+    this.#tickedByHand[isTicked ? "add" : "delete"](call.id);
+    this.#tick(callsPath(call), isPlan ? [] : [call.callId ?? ""], isTicked);
+  }
+
+  /** Answers whether the gate has every tick. If not, `element` says why. */
+  async save() {
+    if (this.#ahead.size === 0) return true;
+    clearTimeout(this.#retry);
+    try {
+      await this.#send();
+      const sent = [...this.#ahead].filter(([, { isSent }]) => isSent);
+      // Only a load that begins after the answer is sure to have them.
+      await this.#controls.sync();
+      for (const [key, tick] of sent) if (this.#ahead.get(key) === tick) this.#ahead.delete(key);
+      this.#settle();
+      return true;
+    } catch (error) {
+      if (codeOf(error) === "person_changed") this.#controls.warn(error);
+      if (mayPass(error)) this.#retry = setTimeout(() => this.save(), RETRY_MS);
+      else this.stop();
+      this.#settle(errorNotice(error, h("p", {}, mayPass(error) ? NOT_YET : LOST)));
+      return false;
+    }
+  }
+
+  /** @param {HTMLElement} [problem] */
+  #settle(problem) {
+    keepingTrack(() => fill(this.element, problem));
     this.dispatchEvent(new Event("change"));
   }
 
   /**
-   * What confirming would send, how the button says it, and what is still lacking.
-   * @param {Proposal} proposal
-   * @returns {{body: object, label: string, lack?: string}}
+   * @param {string} path
+   * @param {string} id
    */
-  confirmation({ kind, isPlan, actions }) {
-    if (kind === "actions") return this.#ofRecords(actions[0]);
-    const ticked = actions.filter((call) => this.hasCall(call, isPlan));
-    const body = { approvedCallIds: ticked.map((call) => call.callId) };
-    const warning = ticked.some(deletes) ? ", with deletes" : "";
-    if (!isPlan) {
-      const label = `Confirm ${portion(ticked.length, actions.length, "call")}${warning}`;
-      return { body, label, lack: lackOf(ticked, "call") };
-    }
-    const unticked = actions.flatMap((call, index) => (ticked.includes(call) ? [] : [`step ${index + 1}`]));
-    const lack = unticked.length > 0 ? `A plan runs whole. Tick ${unticked.join(", ")} to confirm it.` : undefined;
-    return { body, label: `Confirm plan${warning}`, lack };
+  #isIn(path, id) {
+    const key = keyOf(path, id);
+    return this.#ahead.get(key)?.isTicked ?? !this.#leftOut.has(key);
   }
 
-  /** @param {Action} action */
-  #ofRecords(action) {
-    const { records } = action;
-    const noun = isChange(action) ? "row" : "record";
-    const toDelete = recordsTo(action, "delete");
-    if (!canPickRecords(action)) {
-      if (!deletes(action)) return { body: {}, label: "Confirm" };
-      return {
-        body: {},
-        label: isChange(action) ? `Confirm and delete ${counted(toDelete.length, noun)}` : "Confirm delete",
-      };
-    }
-    const declined = declinedRecordIds(action);
-    const isTicked = (/** @type {RecordChange} */ record) => this.hasRecord(record) && !declined.has(record.recordId);
-    const recordIds = records.filter(isTicked).map((record) => record.recordId);
-    const body = recordIds.length < records.length ? { recordIds } : {};
-    const ticked = portion(recordIds.length, records.length, noun);
-    const deleted = toDelete.filter(isTicked).length;
-    const label =
-      toDelete.length === records.length
-        ? `Confirm and delete ${ticked}`
-        : `Confirm ${ticked}${deleted > 0 ? ` and delete ${grouped(deleted)} of them` : ""}`;
-    return { body, label, lack: lackOf(recordIds, noun) };
+  /**
+   * @param {string} path
+   * @param {string[]} ids
+   * @param {boolean} isTicked
+   */
+  #tick(path, ids, isTicked) {
+    const changed = ids.filter((id) => this.#isIn(path, id) !== isTicked);
+    for (const id of changed) this.#ahead.set(keyOf(path, id), { path, id, isTicked });
+    if (changed.length > 0) addEventListener("beforeunload", this.#warnOnLeaving);
+    this.dispatchEvent(new Event("change"));
+    void this.save();
   }
+
+  async #sendUnsent() {
+    const unsent = () => [...this.#ahead.values()].filter(({ isSent }) => !isSent);
+    for (const [path, ticks] of Map.groupBy(unsent(), ({ path }) => path)) {
+      const ids = (/** @type {boolean} */ wanted) =>
+        ticks.filter((tick) => tick.isTicked === wanted).map(({ id }) => id);
+      await request("POST", `${path}/selection`, { leaveOut: ids(false), putBack: ids(true) });
+      for (const tick of ticks) tick.isSent = true;
+    }
+    if (unsent().length === 0) removeEventListener("beforeunload", this.#warnOnLeaving);
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {string} id
+ */
+function keyOf(path, id) {
+  return `${path} ${id}`;
+}
+
+/** @param {Action} action */
+function recordsPath({ id }) {
+  return pathOf({ kind: "actions", id });
+}
+
+/** @param {Action} call */
+function callsPath({ batchId }) {
+  return pathOf({ kind: "batches", id: batchId ?? "" });
 }
 
 /**
@@ -109,28 +178,6 @@ export function declinedRecordIds({ approvals }) {
 }
 
 /** @param {Action} action */
-export function isDeclined({ approvals }) {
-  return approvals.some((approval) => approval.callDeclined);
-}
-
-/** @param {Action} action */
 export function canPickRecords(action) {
   return action.skipsRecords && action.records.length > 1 && !action.batchId;
-}
-
-/**
- * @param {number} ticked
- * @param {number} total
- * @param {string} noun
- */
-function portion(ticked, total, noun) {
-  return `${ticked < total ? `${grouped(ticked)} of ` : ""}${counted(total, noun)}`;
-}
-
-/**
- * @param {unknown[]} ticked
- * @param {string} noun
- */
-function lackOf(ticked, noun) {
-  return ticked.length === 0 ? `Tick at least one ${noun}, or cancel.` : undefined;
 }

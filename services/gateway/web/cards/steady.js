@@ -43,8 +43,11 @@ export function reveal(frame) {
   });
 }
 
-/** @param {() => void} update */
-function keepingTrack(update) {
+/**
+ * Runs an update, and holds any Confirm button that it moves.
+ * @param {() => void} update
+ */
+export function keepingTrack(update) {
   for (const button of guarded.keys()) if (!button.isConnected) guarded.delete(button);
   const tops = new Map([...guarded.keys()].map((button) => [button, button.getBoundingClientRect().top]));
   update();

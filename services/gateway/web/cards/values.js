@@ -11,6 +11,7 @@ const WORD_DIFF_FROM = 60;
 const SCROLL_FROM = 1500;
 const FOLD_FROM = 400;
 const FOLD_CONTEXT = 80;
+const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 const LOOKS_LIKE_A_LITERAL = /^(null|true|false|empty text|[[{].*[\]}])$/s;
 // Line breaks and indents get no marks. Printed JSON needs none: a string's own breaks are escapes there.
 const AS_LAYOUT = { plainSpaces: /^/ };
@@ -24,10 +25,29 @@ export function shownValue(value, isQuoted = false) {
   if (value === "") return h("span", { class: "nothing" }, "empty text");
   if (typeof value !== "string") {
     const json = pretty(value);
-    return scrollable(h("span", { class: "text json" }, marked(json, AS_LAYOUT)), json.length);
+    return scrollable(h("span", { class: "text json" }, withTextBlocks(json)), json.length);
   }
   const text = isQuoted || LOOKS_LIKE_A_LITERAL.test(value) ? h("q", {}, visible(value)) : visible(value);
   return scrollable(text, value.length);
+}
+
+/**
+ * Printed JSON, in which a string of several lines, such as a mail's text, is set apart as the text that it is.
+ * @param {string} json
+ * @returns {Child}
+ */
+function withTextBlocks(json) {
+  /** @type {Child[]} */
+  const parts = [];
+  let done = 0;
+  for (const { 0: literal, index } of json.includes("\\n") ? json.matchAll(JSON_STRING) : []) {
+    const [text, end] = [JSON.parse(literal), index + literal.length];
+    if (!text.includes("\n") || json[end] === ":") continue;
+    parts.push(marked(json.slice(done, index), AS_LAYOUT), h("span", { class: "text-block" }, visible(text)));
+    // The block ends its line, so the comma and the break after it would only make an empty one.
+    done = json.indexOf("\n", end) + 1;
+  }
+  return [parts, marked(json.slice(done), AS_LAYOUT)];
 }
 
 /**

@@ -53,13 +53,19 @@ export function onlyNamesUndone({ input, origin }) {
 }
 
 /**
- * The keys that the database generated. An answer that was cut short has none.
+ * The keys that created rows got.
  * @param {Action} action
  * @returns {NewKey[]}
  */
 export function newKeysOf(action) {
-  const output = action.executionResult?.output;
-  return isChange(action) && isContainer(output) && Array.isArray(output.newKeys) ? output.newKeys : [];
+  const ids = new Map(Object.entries(action.newRecordIds ?? {}));
+  return action.records.flatMap(({ recordId, entityType: table }) => {
+    const id = ids.get(recordId);
+    if (id === undefined) return [];
+    // A change's ids are `table:key`.
+    const prefix = isChange(action) ? recordId.slice(0, recordId.indexOf(":") + 1) : "";
+    return [{ recordId, table, id: id.startsWith(prefix) ? id.slice(prefix.length) : id }];
+  });
 }
 
 /** @param {string} table */

@@ -41,3 +41,14 @@ export function isContainer(value) {
 export function pretty(value) {
   return JSON.stringify(value, null, 2);
 }
+
+/**
+ * @param {unknown} root
+ * @param {string} pointer A JSON Pointer.
+ */
+export function valueAt(root, pointer) {
+  const keys = pointer.split("/").map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+  return keys
+    .slice(1)
+    .reduce((value, key) => (isContainer(value) && Object.hasOwn(value, key) ? value[key] : undefined), root);
+}

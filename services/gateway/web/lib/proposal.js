@@ -66,8 +66,55 @@ export function standingOf(actions) {
   if (status === "cancelled") return { label: actions[0].supersededBy ? "Replaced" : "Cancelled", tone: "neutral" };
   if (actions.some(isInDoubt)) return { label: "Outcome unknown", tone: "bad" };
   if (!actions.some((action) => action.status === "confirmed")) return { label: "Failed", tone: "bad" };
-  const isWhole = actions.every((action) => action.status === "confirmed" && action.failedRecords.length === 0);
+  if (actions.some((action) => action.undoneRecordCount)) {
+    const isAllUndone = actions.every((action) => action.status !== "confirmed" || isUndone(action));
+    return isAllUndone ? { label: "Undone", tone: "neutral" } : { label: "Partly undone", tone: "warn" };
+  }
+  const isWhole = actions.every(
+    ({ status, failedRecords, origin }) =>
+      status === "confirmed" && failedRecords.length === 0 && !origin?.notUndoneCount,
+  );
   return isWhole ? { label: "Done", tone: "good" } : { label: "Partly done", tone: "warn" };
+}
+
+/**
+ * Where one call of a batch stands. One that was left out, or never had its turn, has not failed.
+ * @param {Action} call
+ * @returns {{label: string, tone: Tone}}
+ */
+export function callStanding(call) {
+  if (isDeclined(call)) return { label: "Left out", tone: "neutral" };
+  return neverRan(call) ? { label: "Not run", tone: "neutral" } : standingOf([call]);
+}
+
+/** @param {Action} call */
+export function isDeclined({ approvals }) {
+  return approvals.some((approval) => approval.callDeclined);
+}
+
+/** @param {Action} call */
+export function neverRan(call) {
+  return call.executionResult?.error?.code === "earlier_call_failed";
+}
+
+/** @param {Action} action */
+export function writtenIds({ status, records, failedRecords }) {
+  const unwritten = new Set(failedRecords.map(({ recordId }) => recordId));
+  return status === "confirmed" ? records.map(({ recordId }) => recordId).filter((id) => !unwritten.has(id)) : [];
+}
+
+/** @param {Action} action */
+export function isUndone(action) {
+  const { undoneRecordCount = 0 } = action;
+  return undoneRecordCount > 0 && undoneRecordCount >= writtenIds(action).length;
+}
+
+/**
+ * Whether an action that was staged from this one has run, or still may. A third could then write twice.
+ * @param {Action} action
+ */
+export function standsRestaged({ restaged }) {
+  return ["pending", "executing", "confirmed"].includes(restaged?.status ?? "");
 }
 
 /** @param {Action} action */
@@ -81,9 +128,9 @@ export function isDangerous(action) {
 }
 
 /**
- * All else about a proposal is fixed when it is staged, or changes with its status.
+ * Changes whenever the standing or the approvals do.
  * @param {Proposal} proposal
  */
 export function progressOf({ actions }) {
-  return actions.map(({ id, status, approvals }) => [id, status, approvals.length]).join();
+  return actions.map((action) => [action.id, action.status, action.approvals.length, action.undoneRecordCount]).join();
 }

@@ -25,17 +25,41 @@ export function isInvolved(person, action) {
 /**
  * Why an involved person can't confirm, if they can't.
  * @param {Person} person
- * @param {Action} action
+ * @param {Action} action Of a batch, its first call.
  */
 export function barToApproving(person, action) {
-  const { approvalRule: rule, approvals, origin, createdByUserId, revisedByUserIds } = action;
+  const { approvalRule: rule, origin, revisedByUserIds } = action;
   if (!rule) return undefined;
-  const isReviser = revisedByUserIds?.includes(person.userId);
-  if (!rule.allowSelfApproval && (isReviser || createdByUserId === person.userId)) {
-    return `You ${isReviser && origin?.kind !== "undo" ? "revised" : "asked for"} this, so someone else must approve it.`;
+  if (!rule.allowSelfApproval && isSelf(person.userId, action)) {
+    const hasRevised = revisedByUserIds?.includes(person.userId) && origin?.kind !== "undo";
+    return `You ${hasRevised ? "revised" : "asked for"} this, so someone else must approve it.`;
   }
   const missing = rule.features.find((feature) => !holds(person, feature));
   if (missing) return `Approving this needs the feature ${missing}.`;
-  if (approvals.some(({ userId }) => userId === person.userId)) return "You have approved. It waits for the others.";
-  return undefined;
+  const approvers = approversOf(action);
+  const isWaiting = approvers.has(person.userId) && approvers.size < rule.count;
+  return isWaiting ? "You have approved. It waits for the others." : undefined;
+}
+
+/**
+ * Those whose approval counts. The rule may have tightened since one was given.
+ * @param {Action} action
+ */
+export function approversOf(action) {
+  const { approvalRule: rule, approvals } = action;
+  const counting = approvals.filter(
+    ({ userId, features }) =>
+      !rule ||
+      (rule.features.every((feature) => features.includes(feature)) &&
+        (rule.allowSelfApproval || !isSelf(userId, action))),
+  );
+  return new Set(counting.map(({ userId }) => userId));
+}
+
+/**
+ * @param {string} userId
+ * @param {Action} action
+ */
+function isSelf(userId, { createdByUserId, revisedByUserIds = [] }) {
+  return createdByUserId === userId || revisedByUserIds.includes(userId);
 }

@@ -50,7 +50,7 @@ export interface ChangeInput {
 export interface NewKey {
   recordId: string;
   table: string;
-  id: unknown;
+  id: string;
 }
 
 export interface Binding {
@@ -92,7 +92,7 @@ export interface Action {
   approvedByName: boolean;
   bindings: Binding[];
   approvalRule: { features: string[]; count: number; allowSelfApproval: boolean } | null;
-  approvals: { userId: string; at: string; callDeclined: boolean; declinedRecordIds: string[] }[];
+  approvals: { userId: string; at: string; features: string[]; callDeclined: boolean; declinedRecordIds: string[] }[];
   leftOutRecordIds?: string[];
   callLeftOut?: boolean;
   origin: Origin | null;
@@ -125,6 +125,16 @@ export interface Proposal extends Address {
   title: string;
   isPlan: boolean;
   actions: Action[];
+}
+
+/** A proposal with what its card has looked up beside it. */
+export interface Detailed extends Proposal {
+  /** The last confirm, if it was refused as stale. */
+  staleRefusal?: HistoryEntry;
+  /** What was last found about each unknown outcome, by action id. */
+  findings: Map<string, HistoryEntry>;
+  /** The confirmed actions that this one repeats, by id. */
+  repeated: Map<string, Action>;
 }
 
 export interface Person {

@@ -23,7 +23,7 @@ export function sqlChange(action, selection) {
   const groups = groupsOf(action);
   const namesStatements = input !== undefined && groups.some(({ statement }) => statement > 1);
   const element = h("div", { class: "records" });
-  const marks = new RecordMarks(action, element, selection);
+  const marks = new RecordMarks(action, selection);
   const rows = new GroupRows(action, marks, namesStatements);
   const draw = (/** @type {Group[]} */ page) => page.map((group) => rows.section(group));
   const pager = new Pager({ name: "groups", unit: "Groups", size: GROUPS_PER_PAGE, draw });

@@ -7,7 +7,6 @@ import { badge, identifier } from "../../lib/widgets.js";
 import { BOTH_SIDES, diffRows, diffTable, oneSide } from "../diff-table.js";
 import { Pager } from "../pager.js";
 import { recordName } from "../record-name.js";
-import { keyText } from "./result.js";
 
 /** @import { Action, Child, Group, RecordChange } from "../../lib/types.js" */
 /** @import { RecordMarks } from "../record-marks.js" */
@@ -33,7 +32,7 @@ export class GroupRows {
     this.#action = action;
     this.#marks = marks;
     this.#namesStatements = namesStatements;
-    this.#newKeys = new Map(newKeysOf(action).map(({ recordId, id }) => [recordId, keyText(id)]));
+    this.#newKeys = new Map(newKeysOf(action).map(({ recordId, id }) => [recordId, id]));
   }
 
   /** @param {Group} group Its records may be only those that a search found. */

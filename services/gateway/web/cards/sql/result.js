@@ -1,4 +1,4 @@
-// What a change wrote: how many rows, and the keys that its new rows got.
+// What was written: how many rows of a change, and the keys that new rows got.
 
 import { newKeysOf, recordsTo, tableName } from "../../lib/change.js";
 import { h } from "../../lib/dom.js";
@@ -26,13 +26,8 @@ export function newKeys(action) {
   const keys = newKeysOf(action);
   if (keys.length === 0) return null;
   const item = (/** @type {NewKey} */ { table, id }) =>
-    h("li", {}, h("small", {}, visible(tableName(table))), " ", h("b", {}, identifier(keyText(id))));
+    h("li", {}, h("small", {}, visible(tableName(table))), " ", h("b", {}, identifier(id)));
   const draw = (/** @type {NewKey[]} */ page) => h("ul", { class: "pairs", "aria-label": "New keys" }, page.map(item));
   const list = new Pager({ name: "new keys", size: KEYS_PER_PAGE, draw }).show(keys);
   return h("div", { class: "code" }, h("p", { class: "caption" }, h("b", {}, "New keys")), list);
-}
-
-/** @param {unknown} id A key of several columns is an array or an object. */
-export function keyText(id) {
-  return typeof id === "string" ? id : JSON.stringify(id);
 }
