@@ -1,8 +1,10 @@
-// The list's filters, and the export of whatever they match.
+// The search form. The address holds the search, and the form only shows and changes it.
 
-import { button, fill, h, labelled } from "../lib/dom.js";
+import { arrange, button, h, labelled } from "../lib/dom.js";
+import { DAY } from "./search.js";
 
 /** @import { Action } from "../lib/types.js" */
+/** @import { Route } from "./types.js" */
 
 const PAST_STATUSES = {
   "": "Any",
@@ -12,86 +14,109 @@ const PAST_STATUSES = {
   expired: "Expired",
   executing: "Running",
 };
-const EXPORTS = { csv: "CSV", jsonl: "JSON Lines" };
+
+/** @type {Record<string, (action: Action) => string[]>} The names that a box offers, from the actions shown so far. */
+const SUGGESTED = {
+  entityType: ({ records }) => records.map(({ entityType }) => entityType),
+  userId: ({ createdByUserId, approvals }) => [createdByUserId, ...approvals.map(({ userId }) => userId)],
+  agentId: ({ agentId }) => [agentId],
+  toolName: ({ toolName }) => [toolName],
+};
 
 export class Filters {
-  toggle = button("Filter", () => this.#setOpen(this.#form.hidden), "small");
+  toggle = button("Search", () => this.#toggle(), "small");
+  element = h("div");
   #status = h(
     "select",
-    {},
+    { name: "status" },
     Object.entries(PAST_STATUSES).map(([value, label]) => h("option", { value }, label)),
   );
   #statusField = labelled("Status", this.#status);
-  #names = {
-    agentId: h("input", { list: "agentId-names", autocomplete: "off" }),
-    toolName: h("input", { list: "toolName-names", autocomplete: "off" }),
-    conversationId: h("input", { autocomplete: "off" }),
-  };
-  #suggestions = {
-    agentId: h("datalist", { id: "agentId-names" }),
-    toolName: h("datalist", { id: "toolName-names" }),
-  };
   #form = h(
-    "div",
+    "form",
     { class: "filters", role: "search" },
+    box("label", "Words in the title or a record's name"),
+    box("recordId", "Record id"),
+    box("entityType", "Table or type"),
+    box("userId", "Person involved"),
+    box("conversationId", "Conversation"),
+    box("agentId", "Agent"),
+    box("toolName", "Tool"),
+    box("from", "From"),
+    box("to", "Until"),
     this.#statusField,
-    labelled("Agent", this.#names.agentId),
-    labelled("Tool", this.#names.toolName),
-    labelled("Conversation", this.#names.conversationId),
-    Object.values(this.#suggestions),
+    h(
+      "div",
+      { class: "buttons" },
+      h("button", { class: "button small" }, "Find"),
+      button("Clear", () => this.#clear(), "small"),
+    ),
   );
-  #exports = h("p", { class: "exports" });
-  element = h("div", {}, this.#form, this.#exports);
-  #isPast = false;
+  /** @type {string | undefined} */
+  #shown;
 
-  /** @param {() => void} onChange */
-  constructor(onChange) {
+  /** @param {(search: URLSearchParams) => void} onSearch */
+  constructor(onSearch) {
     this.#setOpen(false);
-    this.#form.onchange = () => {
-      this.show(this.#isPast);
-      onChange();
+    this.#form.onchange = this.#form.onsubmit = (/** @type {Event} */ event) => {
+      event.preventDefault();
+      onSearch(new URLSearchParams(this.#controls().map(({ name, value }) => [name, value])));
     };
   }
 
-  /** @param {boolean} isPast */
-  show(isPast) {
-    this.#isPast = isPast;
-    this.#statusField.hidden = !isPast;
-    this.toggle.textContent = this.areSet() ? `Filter (${this.#chosen().length})` : "Filter";
-    const links = Object.entries(EXPORTS).map(([format, label]) =>
-      h("a", { href: `/api/ai/export?format=${format}&${this.query()}` }, label),
-    );
-    fill(this.#exports, isPast && ["Export as ", links[0], " or ", links[1]]);
+  /** @param {Route} route */
+  show({ tab, search }) {
+    this.#statusField.hidden = tab !== "past";
+    if (this.#shown === search.toString()) return;
+    this.#shown = search.toString();
+    for (const control of this.#controls()) {
+      const value = search.get(control.name) ?? "";
+      // A link may give an exact time, which a date box would hide.
+      const type = value === "" || DAY.test(value) ? "date" : "text";
+      if (["from", "to"].includes(control.name) && control.type !== type) control.setAttribute("type", type);
+      if (control.value !== value) control.value = value;
+    }
+    this.toggle.textContent = search.size > 0 ? `Search (${search.size})` : "Search";
+    if (search.size > 0) this.#setOpen(true);
   }
 
-  areSet() {
-    return this.#chosen().length > 0;
-  }
-
-  query() {
-    return new URLSearchParams([this.#isPast ? ["past", "true"] : ["status", "pending"], ...this.#chosen()]);
-  }
-
-  /** @param {Action[]} actions Their agents and tools join the names that the boxes offer. */
+  /** @param {Action[]} actions */
   suggest(actions) {
-    for (const key of /** @type {const} */ (["agentId", "toolName"])) {
-      const list = this.#suggestions[key];
-      const offered = new Set([...list.options].map(({ value }) => value));
-      const fresh = new Set(actions.map((action) => action[key]).filter((name) => !offered.has(name)));
-      list.append(...[...fresh].map((value) => h("option", { value })));
+    for (const [name, namesIn] of Object.entries(SUGGESTED)) {
+      const list = this.#form.querySelector(`#${name}-names`);
+      const offered = new Set([...(list?.children ?? [])].map((option) => option.getAttribute("value")));
+      const fresh = new Set(actions.flatMap(namesIn).filter((value) => !offered.has(value)));
+      list?.append(...[...fresh].map((value) => h("option", { value })));
     }
   }
 
-  #chosen() {
-    const controls = { ...this.#names, ...(this.#isPast && { status: this.#status }) };
-    return Object.entries(controls)
-      .map(([name, control]) => [name, control.value.trim()])
-      .filter(([, value]) => value !== "");
+  #controls() {
+    return [...this.#form.querySelectorAll("input"), this.#status];
+  }
+
+  #clear() {
+    this.#form.reset();
+    this.#form.requestSubmit();
+  }
+
+  #toggle() {
+    this.#setOpen(this.toggle.ariaExpanded !== "true");
+    this.element.querySelector("input")?.focus();
   }
 
   /** @param {boolean} isOpen */
   #setOpen(isOpen) {
-    this.#form.hidden = !isOpen;
+    arrange(this.element, isOpen ? [this.#form] : []);
     this.toggle.ariaExpanded = String(isOpen);
   }
+}
+
+/**
+ * @param {string} name
+ * @param {string} label
+ */
+function box(name, label) {
+  const list = name in SUGGESTED && `${name}-names`;
+  const input = h("input", { name, list, autocomplete: "off" });
+  return [labelled(label, input), list && h("datalist", { id: list })];
 }

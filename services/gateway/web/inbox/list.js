@@ -1,62 +1,80 @@
-// A page of pending or past actions, with each batch as one row.
+// The pending or past actions that match the search, a page at a time.
 
-import { coalesced, mayPass, request } from "../lib/api.js";
+import { coalesced, mayPass } from "../lib/api.js";
 import { arrange, button, fill, h, icon } from "../lib/dom.js";
-import { loadProposal, progressOf, proposalOf, statusOf, successorOf } from "../lib/proposal.js";
-import { counted, visible } from "../lib/text.js";
-import { shortMoment, timeLeft } from "../lib/time.js";
-import { badge, dangerBadge, emblem, errorNotice, statusBadge } from "../lib/widgets.js";
+import { progressOf, successorOf } from "../lib/proposal.js";
+import { counted } from "../lib/text.js";
+import { Exports } from "./exports.js";
 import { Filters } from "./filters.js";
-import { hrefOf } from "./router.js";
+import { problemNotice, report } from "./problems.js";
+import { loadResults } from "./results.js";
+import { currentRoute, go, hrefOf } from "./router.js";
+import { row } from "./row.js";
+import { apiQuery } from "./search.js";
 
-/** @import { Action, Proposal } from "../lib/types.js" */
+/** @import { Start } from "./results.js" */
+/** @import { Route } from "./types.js" */
 
-const PAGE_SIZE = 25;
 const RETRY_MS = 3000;
+/** @type {Start} */
+const FIRST_PAGE = { token: "", shownBefore: [] };
 
 export class ActionList {
   reload = coalesced(() => this.#load());
   #title = h("h1");
-  #filters = new Filters(() => this.#turnTo([]));
+  #filters = new Filters((search) => {
+    const route = currentRoute();
+    if (hrefOf({ ...route, search }) !== hrefOf(route)) go(hrefOf({ ...route, search }));
+  });
+  #exports;
+  #total = h("p", { class: "total", role: "status" });
   #problem = h("div");
   #rows = h("div", { class: "rows" });
   #list = h("ul");
   /** @type {Map<string, HTMLElement>} Each row, under all that it shows. */
   #drawn = new Map();
-  #newer = button("Newer", () => this.#turnTo(this.#pageTokens.slice(0, -1)), "small");
-  #older = button("Older", () => this.#turnTo([...this.#pageTokens, this.#nextPageToken]), "small");
+  #newer = button("Newer", () => this.#turnTo(this.#starts.slice(0, -1)), "small");
+  #older = button("Older", () => this.#results?.next && this.#turnTo([...this.#starts, this.#results.next]), "small");
   #pager = h("div", { class: "pager", hidden: true }, this.#newer, this.#older);
-  element = h(
-    "section",
-    { class: "list", "aria-label": "Actions" },
-    h("div", { class: "list-head" }, this.#title, this.#filters.toggle),
-    this.#filters.element,
-    this.#problem,
-    this.#rows,
-    this.#pager,
-  );
-  /** @type {string[]} The token of each page on the way to this one. */
-  #pageTokens = [];
-  #nextPageToken = "";
-  /** @type {Proposal[]} */
-  #proposals = [];
-  /** @type {boolean | undefined} */
-  #isPast;
+  #route = currentRoute();
+  /** @type {Start[]} Of each page on the way to this one. */
+  #starts = [FIRST_PAGE];
+  /** @type {Awaited<ReturnType<typeof loadResults>> | undefined} */
+  #results;
   /** @type {string | undefined} */
   #selectedId;
+  /** @type {number | undefined} */
+  #retry;
 
-  /** @param {boolean} isPast */
-  async show(isPast) {
-    if (isPast !== this.#isPast) {
-      this.#isPast = isPast;
-      this.#pageTokens = [];
-      this.#proposals = [];
-      this.#title.textContent = isPast ? "Past actions" : "Waiting for a decision";
-      this.#filters.show(isPast);
-      fill(this.#rows);
+  /** @param {AbortSignal} signal */
+  constructor(signal) {
+    this.#exports = new Exports(signal);
+    this.element = h(
+      "section",
+      { class: "list", "aria-label": "Actions" },
+      h("div", { class: "list-head" }, this.#title, this.#filters.toggle),
+      this.#filters.element,
+      h("div", { class: "list-summary" }, this.#total, this.#exports.element),
+      this.#exports.progress,
+      this.#problem,
+      this.#rows,
+      this.#pager,
+    );
+  }
+
+  /** @param {Route} route */
+  async show(route) {
+    if (route.tab !== this.#route.tab) this.#clear();
+    if (apiQuery(route).toString() !== apiQuery(this.#route).toString()) {
+      this.#starts = [FIRST_PAGE];
+      this.#results = undefined;
     }
+    this.#route = route;
+    this.#title.textContent = route.tab === "past" ? "Past actions" : "Waiting for a decision";
+    this.#filters.show(route);
+    this.#exports.show(route);
     await this.reload();
-    return this.#proposals;
+    return this.#results?.proposals ?? [];
   }
 
   /** @param {string | undefined} id */
@@ -65,108 +83,76 @@ export class ActionList {
     for (const link of this.#rows.querySelectorAll("a")) link.ariaCurrent = link.dataset.id === id ? "true" : null;
   }
 
-  /** @param {string[]} pageTokens */
-  #turnTo(pageTokens) {
-    this.#pageTokens = pageTokens;
-    void this.reload();
-  }
-
-  #query() {
-    const query = this.#filters.query();
-    const pageToken = this.#pageTokens.at(-1);
-    query.set("pageSize", String(PAGE_SIZE));
-    if (pageToken) query.set("pageToken", pageToken);
-    return query.toString();
+  /** @param {Start[]} starts */
+  #turnTo(starts) {
+    this.#starts = starts;
+    this.#results = undefined;
+    this.#newer.disabled = starts.length === 1;
+    void this.reload().then(() => this.element.scrollTo(0, 0));
   }
 
   async #load() {
-    const query = this.#query();
+    if (!this.element.isConnected) return;
+    clearTimeout(this.#retry);
+    const starts = this.#starts;
     try {
-      const { actions, nextPageToken } = await request("GET", `/actions?${query}`);
-      const proposals = await this.#grouped(actions);
-      if (query !== this.#query()) return;
-      this.#proposals = proposals;
-      this.#nextPageToken = nextPageToken ?? "";
-      this.#filters.suggest(actions);
-      this.#draw();
+      const results = await loadResults(
+        apiQuery(this.#route),
+        starts[starts.length - 1],
+        this.#results?.proposals ?? [],
+      );
+      if (starts !== this.#starts) return;
+      this.#results = results;
+      this.#filters.suggest(results.proposals.flatMap(({ actions }) => actions));
+      this.#draw(results);
       fill(this.#problem);
     } catch (error) {
-      fill(this.#problem, errorNotice(error));
-      if (mayPass(error) && this.element.isConnected) setTimeout(this.reload, RETRY_MS);
+      if (starts !== this.#starts) return;
+      // What another search or page found must not pass for this one's.
+      if (!this.#results) this.#clear();
+      report(this.#problem, problemNotice(error, mayPass(error) ? "The list tries again by itself." : undefined));
+      if (mayPass(error)) this.#retry = setTimeout(this.reload, RETRY_MS);
     }
   }
 
-  /**
-   * A page may hold only part of a batch, and never its title, so a batch is fetched when it is new or has changed.
-   * @param {Action[]} actions
-   */
-  #grouped(actions) {
-    const groups = [...Map.groupBy(actions, (action) => action.batchId ?? action.id)];
-    const proposals = groups.map(([id, members]) => {
-      if (!members[0].batchId) return proposalOf(members[0]);
-      const known = this.#proposals.find((proposal) => proposal.id === id);
-      const isCurrent = members.every(({ id, status, approvals }) =>
-        known?.actions.some(
-          (old) => old.id === id && old.status === status && old.approvals.length === approvals.length,
-        ),
-      );
-      return known && isCurrent ? known : loadProposal({ kind: "batches", id });
-    });
-    return Promise.all(proposals);
+  #clear() {
+    for (const part of [this.#rows, this.#total]) fill(part);
+    this.#pager.hidden = true;
   }
 
-  #draw() {
+  /** @param {Awaited<ReturnType<typeof loadResults>>} results */
+  #draw({ proposals, next, total, totalIsExact }) {
     const focusedId = this.#rows.querySelector("a:focus")?.getAttribute("data-id");
-    const tab = this.#isPast ? "past" : "pending";
-    const keyed = this.#proposals.map((proposal) => {
-      const key = `${tab} ${progressOf(proposal)}`;
-      return /** @type {const} */ ([key, this.#drawn.get(key) ?? row(proposal, tab)]);
+    const keyed = proposals.map((proposal) => {
+      const key = progressOf(proposal);
+      const element = this.#drawn.get(key) ?? row(proposal);
+      const href = hrefOf({ ...this.#route, address: proposal, noFollow: successorOf(proposal) !== undefined });
+      element.firstElementChild?.setAttribute("href", href);
+      return /** @type {const} */ ([key, element]);
     });
     this.#drawn = new Map(keyed);
     arrange(this.#list, [...this.#drawn.values()]);
     arrange(this.#rows, [keyed.length > 0 ? this.#list : this.#emptyState()]);
     this.select(this.#selectedId);
     [...this.#rows.querySelectorAll("a")].find((link) => link.dataset.id === focusedId)?.focus({ preventScroll: true });
-    this.#newer.disabled = this.#pageTokens.length === 0;
-    this.#older.disabled = this.#nextPageToken === "";
+    this.#newer.disabled = this.#starts.length === 1;
+    this.#older.disabled = !next;
     this.#pager.hidden = this.#newer.disabled && this.#older.disabled;
+
+    const isSearch = this.#route.tab === "past" || this.#route.search.size > 0;
+    const note = proposals.some(({ actions }) => actions.length > 1) ? ", counting each call of a batch" : "";
+    const words = isSearch ? `${totalIsExact ? "" : "At least "}${counted(total, "action")}${note}` : "";
+    if (this.#total.textContent !== words) this.#total.textContent = words;
   }
 
   #emptyState() {
     const say = (/** @type {string} */ headline, /** @type {string} */ more) =>
       h("div", { class: "empty" }, icon("good"), h("b", {}, headline), h("p", {}, more));
-    if (this.#pageTokens.length > 0) return say("Nothing left on this page", "Newer actions are on the page before.");
-    if (this.#filters.areSet()) return say("No action matches", "Names must match exactly.");
-    if (this.#isPast) return say("Nothing yet", "Decided and expired actions show here.");
+    const { tab, search } = this.#route;
+    if (this.#starts.length > 1) return say("Nothing left on this page", "Newer actions are on the page before.");
+    if (search.size > 0 && tab === "past") return say("No action matches", "Ids and names must match exactly.");
+    if (search.size > 0) return say("No pending action matches", "Past has the same search for those that have ended.");
+    if (tab === "past") return say("Nothing yet", "Decided and expired actions show here.");
     return say("Nothing is waiting", "When an agent asks to write, it shows here at once.");
   }
-}
-
-/**
- * @param {Proposal} proposal
- * @param {"pending" | "past"} tab
- */
-function row(proposal, tab) {
-  const { id, title, isPlan, actions } = proposal;
-  const [{ agentId, createdByUserId, createdAt, resolvedAt, expiresAt, approvalRule, approvals }] = actions;
-  const approved = new Set(approvals.map(({ userId }) => userId)).size;
-  const standing =
-    statusOf(actions) === "pending"
-      ? [
-          timeLeft(expiresAt),
-          dangerBadge(actions),
-          isPlan && badge("neutral", `Plan · ${counted(actions.length, "step")}`),
-          approvalRule && badge("neutral", `${approved} of ${counted(approvalRule.count, "approval")}`),
-        ]
-      : [statusBadge(actions), shortMoment(resolvedAt ?? createdAt)];
-  const href = hrefOf({ tab, address: proposal, noFollow: successorOf(proposal) !== undefined });
-  const link = h(
-    "a",
-    { href, "data-id": id },
-    emblem(proposal),
-    h("span", { class: "row-title" }, visible(title)),
-    h("span", { class: "row-who" }, visible(agentId), " for ", visible(createdByUserId)),
-    h("span", { class: "row-standing" }, standing),
-  );
-  return h("li", {}, link);
 }

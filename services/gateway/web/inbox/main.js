@@ -1,84 +1,47 @@
-// The inbox's frame: signs the person in, and shows the page that the address names.
+// Shows the inbox for as long as one and the same person is signed in.
 
-import { codeOf, send, session } from "../lib/api.js";
-import { button, fill, h } from "../lib/dom.js";
-import { connection } from "../lib/live.js";
+import { codeOf, mayPass, request, session } from "../lib/api.js";
 import { whoAmI } from "../lib/person.js";
-import { visible } from "../lib/text.js";
-import { errorNotice, user } from "../lib/widgets.js";
-import { policiesPage } from "./policies.js";
-import { currentRoute, onNavigate } from "./router.js";
-import { showSignIn } from "./sign-in.js";
-import { Workspace } from "./workspace.js";
+import { showInbox } from "./frame.js";
+import { onOtherTabs, tellOtherTabs } from "./other-tabs.js";
+import { failedSignIn, showOutage, showPersonChanged, showSignIn, takeSignInError } from "./sign-in.js";
 
 /** @import { Person } from "../lib/types.js" */
 
-const TABS = [
-  { tab: "pending", href: "/", label: "Pending" },
-  { tab: "past", href: "/past", label: "Past" },
-  { tab: "policies", href: "/policies", label: "Policies" },
-];
+const RETRY_MS = 3000;
+const signInError = takeSignInError();
+
+async function start() {
+  try {
+    enter(await whoAmI());
+  } catch (error) {
+    if (codeOf(error) === "unauthenticated") return showSignIn(signInError);
+    if (codeOf(error) === "forbidden") return showSignIn(signInError ?? "no_access");
+    showOutage(error, signInError);
+    if (mayPass(error)) setTimeout(start, RETRY_MS);
+  }
+}
 
 /** @param {Person} person */
-function showInbox(person) {
-  const links = TABS.map(({ href, label }) => h("a", { href }, label));
-  const [main, problem] = [h("main"), h("div", { class: "page-problem" })];
-  const workspace = new Workspace();
-  const brand = h("span", { class: "brand" }, h("img", { src: "/ui/logo.svg", alt: "" }), h("span", {}, "Countersign"));
-  const tabs = h("nav", { class: "tabs", "aria-label": "Pages" }, links);
-  fill(document.body, h("header", { class: "top" }, brand, tabs, liveness(), account(person, problem), problem), main);
-
-  const showRoute = () => {
-    const route = currentRoute();
-    TABS.forEach(({ tab, label }, index) => {
-      links[index].ariaCurrent = tab === route.tab ? "page" : null;
-      if (tab === route.tab) document.title = `${label} · Countersign`;
-    });
-    if (route.tab === "policies") return void fill(main, policiesPage(person));
-    if (!workspace.element.isConnected) fill(main, workspace.element);
-    workspace.show(route);
+function enter(person) {
+  const visit = new AbortController();
+  const { signal } = visit;
+  const leave = (/** @type {() => unknown} */ showScreen) => {
+    visit.abort();
+    // At once, so that no card is left to act while the next screen loads.
+    document.body.replaceChildren();
+    showScreen();
   };
-  onNavigate(showRoute);
-  showRoute();
+  session.addEventListener("signed-out", () => leave(() => showSignIn("session_ended")), { signal });
+  session.addEventListener("person-changed", () => leave(() => showPersonChanged(person)), { signal });
+  onOtherTabs(({ kind }) => {
+    if (kind === "signed-out") leave(() => showSignIn("signed_out"));
+    // Any request would do: the gate refuses it if the session is now someone else's.
+    if (kind === "signed-in") request("GET", "/changes?waitSeconds=0").catch(() => {});
+  }, signal);
 
-  const endSession = () => {
-    workspace.stop();
-    void showSignIn("session_ended");
-  };
-  session.addEventListener("signed-out", endSession, { once: true });
+  tellOtherTabs({ kind: "signed-in" });
+  showInbox(person, signal, failedSignIn(signInError, person));
 }
 
-function liveness() {
-  const element = h("span", { class: "liveness", role: "status" });
-  for (const [state, label] of Object.entries({ up: "Live", down: "Reconnecting…" })) {
-    connection.addEventListener(state, () => {
-      if (element.dataset.state !== state) element.textContent = label;
-      element.dataset.state = state;
-    });
-  }
-  return element;
-}
-
-/**
- * @param {Person} person
- * @param {HTMLElement} problem
- */
-function account({ userId, tenantId, organizationId }, problem) {
-  const signOut = () =>
-    send("/auth/logout", { method: "POST" }).then(
-      () => location.assign("/"),
-      (error) => fill(problem, errorNotice(error)),
-    );
-  const scope = h("small", {}, visible(organizationId ? `${tenantId} / ${organizationId}` : tenantId));
-  return h("div", { class: "account" }, h("p", {}, user(userId), scope), button("Sign out", signOut, "small"));
-}
-
-const signInError = new URLSearchParams(location.search).get("signInError") ?? undefined;
-try {
-  const person = await whoAmI();
-  // A used link opened by someone who is signed in anyway is nothing to report.
-  if (signInError) history.replaceState(null, "", "/");
-  showInbox(person);
-} catch (error) {
-  await showSignIn(signInError, codeOf(error) === "unauthenticated" ? undefined : error);
-}
+await start();

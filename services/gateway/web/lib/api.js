@@ -87,7 +87,8 @@ export async function send(path, init) {
   const headers = new Headers(init.headers);
   if (person && path.startsWith("/api/ai/") && path !== "/api/ai/me") headers.set("countersign-person", person);
   if (getToken) headers.set("authorization", await bearer(getToken));
-  const response = await fetch(gateway + path, { ...init, headers }).catch(unreachable);
+  // Firefox's cache would hold a second tab's event stream back for 20 seconds, waiting for the first one's to end.
+  const response = await fetch(gateway + path, { ...init, headers, cache: "no-store" }).catch(unreachable);
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({}));
   if (sender !== caller) personChanged();

@@ -18,6 +18,7 @@ const listeners = new Set();
 let following;
 /** @type {string | undefined} */
 let cursor;
+let staysWhileHidden = false;
 
 /**
  * @param {Listener} listener
@@ -35,6 +36,12 @@ export function onChanges(listener) {
 // A browser opens six HTTP/1.1 connections to a host at most, so hidden tabs let go and catch up later.
 document.addEventListener("visibilitychange", connectIfWanted);
 
+/** For the one tab that watches on behalf of the others. */
+export function stayWhileHidden() {
+  staysWhileHidden = true;
+  connectIfWanted();
+}
+
 session.addEventListener("person-changed", () => {
   following?.abort();
   following = cursor = undefined;
@@ -42,7 +49,7 @@ session.addEventListener("person-changed", () => {
 });
 
 function connectIfWanted() {
-  if (listeners.size === 0 || document.hidden) {
+  if (listeners.size === 0 || (document.hidden && !staysWhileHidden)) {
     following?.abort();
     following = undefined;
   } else if (!following) {
