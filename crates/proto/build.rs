@@ -5,7 +5,8 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=proto");
-    let files = ["prepare", "execution", "sweeper", "tool_provider"].map(|name| format!("countersign/v1/{name}.proto"));
+    let files = ["v1/prepare", "v1/execution", "v1/sweeper", "v1/tool_provider", "internal/v1/gateway"];
+    let files = files.map(|name| format!("countersign/{name}.proto"));
     let descriptors = protox::compile(files, ["proto"])?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
 

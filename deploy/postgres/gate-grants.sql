@@ -38,7 +38,8 @@ GRANT INSERT (
     write_gate, queue_mode, intent, normalized_input, records, target_entity_type, target_record_id, field_diff,
     record_version, side_effects_summary, target_fingerprint, runs_in_runtime, skips_records, undoable,
     idempotency_key, generation, batch_id, batch_position, batch_title, approved_by_name, bindings, approval_rule,
-    revised_by_user_ids, origin, repeat_of, repeat, input_notes, record_groups, plan, traceparent, created_at, expires_at
+    revised_by_user_ids, origin, repeat_of, repeat, input_notes, record_groups, plan, left_out, traceparent,
+    created_at, expires_at
 ), UPDATE (status, resolved_at, resolved_by_user_id, cancel_reason, superseded_by, traceparent)
 ON ai_pending_actions TO countersign_prepare;
 GRANT INSERT ON ai_action_calls TO countersign_prepare;
@@ -75,11 +76,14 @@ WITH CHECK (step = 'staged' AND ai_action_is_being_staged(action_id, tenant_id))
 -- Execution decides and runs actions. It can't stage one, change what was staged, or remove one.
 GRANT SELECT, UPDATE (
     status, approvals, failed_records, execution_result, written_versions, superseded_by, cancel_reason, resolved_at,
-    resolved_by_user_id, traceparent, lease_token, lease_expires_at, deadline_at, keeps_receipts, attempts, offered, claim_id
+    resolved_by_user_id, traceparent, lease_token, lease_expires_at, deadline_at, keeps_receipts, attempts, offered, claim_id,
+    left_out
 ) ON ai_pending_actions TO countersign_execution;
 GRANT SELECT, INSERT (action_id, tenant_id, step, user_id, reason, detail) ON ai_action_history TO countersign_execution;
 GRANT INSERT (action_id, domain_event) ON ai_action_outbox TO countersign_execution;
-GRANT SELECT, INSERT, UPDATE, DELETE ON ai_agent_policy_overrides TO countersign_execution;
+GRANT SELECT, INSERT, UPDATE, DELETE ON ai_agent_policy_overrides, ai_sessions TO countersign_execution;
+GRANT SELECT, INSERT ON ai_agent_policy_history TO countersign_execution;
+GRANT SELECT ON ai_action_search TO countersign_execution;
 
 CREATE POLICY countersign_execution_runs ON ai_pending_actions FOR UPDATE TO countersign_execution USING (true);
 CREATE POLICY countersign_execution_runs ON ai_action_history FOR INSERT TO countersign_execution WITH CHECK (true);
@@ -114,5 +118,18 @@ CREATE POLICY countersign_sweeper_prunes ON ai_action_history FOR DELETE TO coun
 USING (at < now() - interval '24 hours');
 CREATE POLICY countersign_sweeper_prunes ON ai_action_outbox FOR DELETE TO countersign_sweeper
 USING (published_at < now() - interval '24 hours');
+
+
+-- `countersign check` reports failing notifications under any of the roles.
+GRANT SELECT (notifier, failing_since, last_error) ON ai_notifications
+TO countersign_prepare, countersign_execution, countersign_sweeper;
+
+-- The notifier reads actions, and writes only its own queue. A database from 0.1.0 may lack its role.
+SELECT to_regrole('countersign_notifier') IS NOT NULL AS has_notifier \gset
+\if :has_notifier
+    REVOKE ALL ON ALL TABLES IN SCHEMA public FROM countersign_notifier;
+    GRANT SELECT ON ai_action_migrations, ai_pending_actions, ai_agent_policy_overrides TO countersign_notifier;
+    GRANT SELECT, INSERT, UPDATE, DELETE ON ai_notifiers, ai_notifications TO countersign_notifier;
+\endif
 
 COMMIT;

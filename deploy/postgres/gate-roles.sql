@@ -6,6 +6,8 @@
 \set prepare_password `printenv PREPARE_PASSWORD`
 \set execution_password `printenv EXECUTION_PASSWORD`
 \set sweeper_password `printenv SWEEPER_PASSWORD`
+-- Without this one, the notifier's role has no password, and so can't sign in.
+\set notifier_password `printenv NOTIFIER_PASSWORD`
 
 SELECT '' IN (:'owner_password', :'prepare_password', :'execution_password', :'sweeper_password') AS lacks_password,
        current_setting('server_version_num')::int AS server_version \gset
@@ -14,17 +16,18 @@ SELECT '' IN (:'owner_password', :'prepare_password', :'execution_password', :'s
 \endif
 
 SELECT format('CREATE ROLE %I LOGIN', name)
-FROM unnest(ARRAY['countersign_owner', 'countersign_prepare', 'countersign_execution', 'countersign_sweeper']) AS name
+FROM unnest(ARRAY['countersign_owner', 'countersign_prepare', 'countersign_execution', 'countersign_sweeper', 'countersign_notifier']) AS name
 WHERE to_regrole(name) IS NULL \gexec
 
 ALTER ROLE countersign_owner PASSWORD :'owner_password';
 ALTER ROLE countersign_prepare PASSWORD :'prepare_password';
 ALTER ROLE countersign_execution PASSWORD :'execution_password';
 ALTER ROLE countersign_sweeper PASSWORD :'sweeper_password';
+SELECT format('ALTER ROLE countersign_notifier PASSWORD %L', :'notifier_password') WHERE :'notifier_password' <> '' \gexec
 
 -- The services set these for each session, which a transaction pooler doesn't keep.
 SELECT format('ALTER ROLE %I SET %s', name, setting)
-FROM unnest(ARRAY['countersign_prepare', 'countersign_execution', 'countersign_sweeper']) AS name,
+FROM unnest(ARRAY['countersign_prepare', 'countersign_execution', 'countersign_sweeper', 'countersign_notifier']) AS name,
      unnest(ARRAY['plan_cache_mode = force_generic_plan', 'enable_seqscan = off', 'enable_bitmapscan = off', 'jit = off'])
          AS setting \gexec
 
@@ -38,7 +41,7 @@ WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'countersign') \gexec
 
 SET ROLE countersign_owner;
 REVOKE ALL ON DATABASE countersign FROM PUBLIC;
-GRANT CONNECT ON DATABASE countersign TO countersign_prepare, countersign_execution, countersign_sweeper;
+GRANT CONNECT ON DATABASE countersign TO countersign_prepare, countersign_execution, countersign_sweeper, countersign_notifier;
 RESET ROLE;
 
 -- Before Postgres 15 anyone may create in the schema public, where the owner's functions look names up.

@@ -28,6 +28,8 @@ pub enum Service {
     Execution,
     /// Expires overdue actions (port 7403)
     Sweeper,
+    /// Tells approvers by webhook, Slack or e-mail (port 7404)
+    Notifier,
 }
 
 #[derive(clap::Args)]
@@ -94,15 +96,28 @@ pub async fn run(args: Args) -> Result<()> {
         }
         Service::Execution => {
             let providers = loaded.providers(Privilege::Write, variable)?;
-            countersign_execution::serve(args.gate(&loaded, stopping).await?, providers, listener).await
+            countersign_execution::serve(
+                args.gate(&loaded, stopping).await?,
+                providers,
+                loaded.slack_secrets()?,
+                listener,
+            )
+            .await
         }
         Service::Sweeper => countersign_sweeper::serve(args.gate(&loaded, stopping).await?, listener).await,
+        Service::Notifier => {
+            let notifiers = loaded.notifiers()?;
+            countersign_notifier::serve(args.gate(&loaded, stopping).await?, notifiers, listener).await
+        }
     }
 }
 
 impl Args {
     async fn gate(&self, loaded: &Loaded, stopping: CancellationToken) -> Result<Gate> {
-        let auth = authenticator(loaded, self.dev_dir.as_deref().map(StateDir::at).as_ref())?;
+        // Nobody calls the notifier and it publishes nothing, so it needs neither the issuers' secrets nor NATS.
+        let is_notifier = self.service == Service::Notifier;
+        let dev = self.dev_dir.as_deref().map(StateDir::at);
+        let auth = if is_notifier { Authenticator::default() } else { authenticator(loaded, dev.as_ref())? };
         let store = self.store.lazy()?;
         // A database that is down may come back. One that lacks its tables won't mend by itself.
         let address = self.store.address()?;
@@ -112,11 +127,11 @@ impl Args {
             store.is_migrated().await.unwrap_or(true),
             "the gate's database lacks this version's tables; run `countersign migrate`"
         );
-        let server = self.nats.server()?;
-        if server.is_none() {
+        let server = self.nats.server()?.filter(|_| !is_notifier);
+        if server.is_none() && !is_notifier {
             tracing::warn!("COUNTERSIGN_NATS_URL is not set, so events wait in the outbox");
         }
-        let (config, views) = (loaded.config.clone(), Views::new(&self.public_url));
+        let (config, views) = (loaded.config.clone(), Views::new(&self.public_url, loaded.config.clone()));
         Ok(Gate { config, store, bus: Bus::connect(server).await?, auth, views, tasks: Default::default(), stopping })
     }
 

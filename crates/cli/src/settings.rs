@@ -1,11 +1,13 @@
 //! The flags and variables that several commands share.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use countersign_connect::Address;
 use countersign_domain::config::{Config, Problem, Source};
+use countersign_notifier::Notifiers;
 use countersign_providers::{Privilege, Providers};
 use countersign_store::Store;
 
@@ -47,6 +49,25 @@ impl Loaded {
 
     pub fn providers(&self, privilege: Privilege, variable: impl Fn(&str) -> Option<String>) -> Result<Providers> {
         Providers::new(self.config.clone(), privilege, variable).map_err(|problem| self.error(&problem))
+    }
+
+    pub fn notifiers(&self) -> Result<Notifiers> {
+        Notifiers::new(&self.config, variable).map_err(|problem| self.error(&problem))
+    }
+
+    /// The signing secret of each notifier that has buttons.
+    pub fn slack_secrets(&self) -> Result<HashMap<String, String>> {
+        let with_buttons = self.config.notifiers.iter().filter_map(|(name, own)| Some((name, own.buttons()?)));
+        let secrets = with_buttons.map(|(name, buttons)| {
+            let secret =
+                variable(&buttons.signing_secret_env).filter(|secret| !secret.trim().is_empty()).ok_or_else(|| {
+                    let message = format!("{} is not set", buttons.signing_secret_env);
+                    let fix = "give the execution service the Slack app's signing secret";
+                    self.error(&Problem::new(&["notifiers", name, "signing_secret_env"], message, fix))
+                })?;
+            Ok((name.clone(), secret.trim().into()))
+        });
+        secrets.collect()
     }
 }
 

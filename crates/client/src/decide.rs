@@ -1,9 +1,9 @@
-//! What a person does with actions and policies.
+//! What a person does with actions.
 
 use std::time::Duration;
 
 use countersign_proto::{Wire, v1};
-use countersign_types::{AgentPolicy, BatchOutcome, JsonText, MutationPolicy, Outcome, Prepared, Result};
+use countersign_types::{Action, Batch, BatchOutcome, HistoryEntry, JsonText, Outcome, Prepared, Result};
 use uuid::Uuid;
 
 use crate::Client;
@@ -67,32 +67,37 @@ impl Client {
         answer(self.prepare_service().undo(self.request(v1::UndoRequest { action_id: action_id.into() })).await)
     }
 
-    pub async fn policies(&self) -> Result<Vec<AgentPolicy>> {
-        let response = self.execution_service().list_policies(self.request(v1::ListPoliciesRequest {})).await;
-        Wire::from_wire(message(response)?.policies)
+    /// Unticks or ticks records for everyone who decides the action. It approves nothing.
+    pub async fn change_selection(&self, action_id: Uuid, leave_out: &[String], put_back: &[String]) -> Result<Action> {
+        let (leave_out, put_back) = (leave_out.into(), put_back.into());
+        let request = v1::ChangeSelectionRequest { action_id: action_id.into(), leave_out, put_back };
+        answer(self.execution_service().change_selection(self.request(request)).await)
     }
 
-    pub async fn policy(&self, agent_id: &str) -> Result<AgentPolicy> {
-        answer(
-            self.execution_service().get_policy(self.request(v1::GetPolicyRequest { agent_id: agent_id.into() })).await,
-        )
+    /// The same for a batch's calls, by their call ids.
+    pub async fn change_batch_selection(
+        &self,
+        batch_id: Uuid,
+        leave_out: &[String],
+        put_back: &[String],
+    ) -> Result<Batch> {
+        let (leave_out, put_back) = (leave_out.into(), put_back.into());
+        let request = v1::ChangeBatchSelectionRequest { batch_id: batch_id.into(), leave_out, put_back };
+        answer(self.execution_service().change_batch_selection(self.request(request)).await)
     }
 
-    /// Tightens an agent's policy for the token's organization, or for its tenant if it has none.
-    pub async fn set_policy(&self, agent_id: &str, policy: MutationPolicy, notes: Option<&str>) -> Result<AgentPolicy> {
-        let request = v1::SetPolicyRequest {
-            agent_id: agent_id.into(),
-            mutation_policy: policy.into_wire(),
-            notes: notes.map(Into::into),
+    /// Notes whether an action of unknown outcome turned out to have written, and gives its history.
+    pub async fn record_finding(
+        &self,
+        action_id: Uuid,
+        written: bool,
+        note: Option<&str>,
+    ) -> Result<Vec<HistoryEntry>> {
+        let request = v1::RecordFindingRequest {
+            action_id: action_id.into(),
+            written: Some(written),
+            note: note.map(Into::into),
         };
-        answer(self.execution_service().set_policy(self.request(request)).await)
-    }
-
-    pub async fn clear_policy(&self, agent_id: &str) -> Result<AgentPolicy> {
-        answer(
-            self.execution_service()
-                .clear_policy(self.request(v1::ClearPolicyRequest { agent_id: agent_id.into() }))
-                .await,
-        )
+        Wire::from_wire(message(self.execution_service().record_finding(self.request(request)).await)?.entries)
     }
 }

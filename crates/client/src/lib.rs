@@ -11,6 +11,7 @@ mod client;
 mod decide;
 #[cfg(feature = "module")]
 pub mod module;
+mod policy;
 mod query;
 mod runtime;
 #[cfg(feature = "subscriber")]

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use countersign_proto::{Wire, v1};
 use countersign_types::{
-    Action, ActionPage, Batch, BatchOutcome, Changes, HistoryEntry, Identity, ListFilter, Outcome, Result,
+    Action, ActionPage, Batch, BatchOutcome, Changes, HistoryEntry, Identity, ListFilter, Outcome, Result, Search,
+    SearchPage,
 };
 use uuid::Uuid;
 
@@ -26,6 +27,10 @@ impl Client {
 
     pub async fn list(&self, filter: ListFilter) -> Result<ActionPage> {
         answer(self.execution_service().list(self.request(filter.into_wire())).await)
+    }
+
+    pub async fn search(&self, search: Search) -> Result<SearchPage> {
+        answer(self.execution_service().search(self.request(search.into_wire())).await)
     }
 
     pub async fn history(&self, action_id: Uuid) -> Result<Vec<HistoryEntry>> {

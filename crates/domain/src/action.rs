@@ -1,6 +1,6 @@
 //! An action as it is stored. Field names are column names.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use countersign_types::{
     Approval, ApprovalRule, Binding, Code, Error, ExecutionResult, FailedRecord, Failure, FieldDiff, Intent, Origin,
@@ -12,7 +12,9 @@ use time::OffsetDateTime;
 use uuid::Uuid;
 
 use crate::caller::Requester;
+use crate::follow_ups::Descendant;
 use crate::ids::{ActionId, BatchId, ProposalId};
+use crate::left_out::LeftOut;
 use crate::phase::Phase;
 
 /// The edges of an action's life. Postgres enforces the same ones.
@@ -113,6 +115,10 @@ pub struct StoredAction {
     #[serde(flatten)]
     pub phase: Phase,
     pub approvals: Vec<Approval>,
+    pub left_out: LeftOut,
+    /// What was staged from it after it had ended, at any remove. It is no column, and only a read fills it in.
+    #[serde(skip)]
+    pub descendants: Vec<Descendant>,
     pub failed_records: Vec<FailedRecord>,
     pub execution_result: Option<ExecutionResult>,
     /// The written records, as the write left them.
@@ -136,6 +142,7 @@ impl StoredAction {
     /// As it is stored at first.
     pub fn pending(
         staged: Staged,
+        left_out: LeftOut,
         created_at: OffsetDateTime,
         expires_at: OffsetDateTime,
         traceparent: Option<String>,
@@ -144,6 +151,8 @@ impl StoredAction {
             staged,
             phase: Phase::Pending,
             approvals: Vec::new(),
+            left_out,
+            descendants: Vec::new(),
             failed_records: Vec::new(),
             execution_result: None,
             written_versions: Vec::new(),
@@ -194,6 +203,20 @@ impl StoredAction {
     pub fn written_records(&self) -> Vec<&RecordChange> {
         let failed: HashSet<_> = self.failed_records.iter().map(|record| &record.record_id).collect();
         self.staged.records.iter().filter(|record| !failed.contains(&record.record_id)).collect()
+    }
+
+    /// The ids that created records got, by those under which they were shown.
+    pub fn new_record_ids(&self) -> BTreeMap<String, String> {
+        if self.staged.records.iter().all(|record| record.record_version.is_some()) {
+            return BTreeMap::new();
+        }
+        let mut unplaced: Vec<_> = self.written_records().into_iter().map(|record| &record.record_id).collect();
+        let mut known: HashSet<_> = unplaced.iter().copied().collect();
+        let written = self.written_versions.iter().map(|record| &record.record_id);
+        let new: Vec<_> = written.filter(|id| !known.remove(id)).cloned().collect();
+        unplaced.retain(|id| known.contains(id));
+        // A module may report other records than it showed, and then nothing says which is which.
+        if unplaced.len() == new.len() { unplaced.into_iter().cloned().zip(new).collect() } else { BTreeMap::new() }
     }
 
     pub fn failure(&self) -> Option<&Failure> {
@@ -261,6 +284,10 @@ impl Proposal {
 
     pub fn call(&self, call_id: &str) -> Option<&StoredAction> {
         self.actions.iter().find(|action| action.staged.call_id.as_deref() == Some(call_id))
+    }
+
+    pub fn call_at(&self, position: i32) -> Option<&StoredAction> {
+        self.actions.iter().find(|action| action.staged.batch_position == position)
     }
 
     pub fn id(&self) -> ProposalId {

@@ -105,9 +105,13 @@ impl<'a> Approvers<'a> {
         })
     }
 
+    /// How many people have given an approval that counts.
+    pub fn tally(&self, approvals: &[Approval]) -> usize {
+        approvals.iter().filter(|one| self.accepts(one)).map(|one| &one.user_id).collect::<HashSet<_>>().len()
+    }
+
     pub fn are_enough(&self, approvals: &[Approval]) -> bool {
-        let people: HashSet<_> = approvals.iter().filter(|one| self.accepts(one)).map(|one| &one.user_id).collect();
-        people.len() >= self.rule.as_ref().map_or(1, |rule| rule.count as usize)
+        self.tally(approvals) >= self.rule.as_ref().map_or(1, |rule| rule.count as usize)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A plan's links from one call's result into a later call's input.
 
-use countersign_types::{Binding, Code, ExecutionResult, Result};
+use countersign_types::{Binding, Code, ExecutionResult, RecordChange, Result};
 use serde_json::{Value, json};
 
 /// Whether `pointer` is `parent`, or lies inside it.
@@ -61,6 +61,15 @@ pub fn fill(input: &mut Value, values: &serde_json::Map<String, Value>) {
     for (pointer, value) in values {
         if let Some(place) = input.pointer_mut(pointer) {
             place.clone_from(value);
+        }
+    }
+}
+
+/// Puts the values of a filled input into the diffs that were shown without them.
+pub fn fill_diffs(records: &mut [RecordChange], input: &Value) {
+    for diff in records.iter_mut().flat_map(|record| &mut record.field_diff) {
+        if let Some(value) = diff.bound_at.as_ref().and_then(|pointer| input.pointer(pointer)) {
+            diff.after = value.clone();
         }
     }
 }

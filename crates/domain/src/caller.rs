@@ -103,7 +103,7 @@ impl Caller {
 
     pub fn policy_reader(self) -> Result<Person> {
         let person = self.person()?;
-        if !person.features.has(MANAGE_SETTINGS) {
+        if !person.features.has(MANAGE_SETTINGS) && !person.features.has(AUDIT) {
             person.require(VIEW)?;
         }
         Ok(person)

@@ -39,6 +39,22 @@ impl ProposalId {
         batch_id.map_or(Self::Action(action_id), Self::Batch)
     }
 
+    /// Says which kind it is, for a button's value.
+    pub fn label(self) -> String {
+        match self {
+            Self::Action(id) => format!("action:{id}"),
+            Self::Batch(id) => format!("batch:{id}"),
+        }
+    }
+
+    pub fn from_label(label: &str) -> Result<Self> {
+        match label.split_once(':') {
+            Some(("action", id)) => Ok(Self::Action(ActionId(parse_id(id)?))),
+            Some(("batch", id)) => Ok(Self::Batch(BatchId(parse_id(id)?))),
+            _ => Err(not_found()),
+        }
+    }
+
     pub fn uuid(self) -> Uuid {
         match self {
             Self::Action(ActionId(id)) | Self::Batch(BatchId(id)) => id,

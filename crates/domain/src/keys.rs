@@ -4,6 +4,7 @@ use countersign_types::{Binding, WriteGate};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::action::StoredAction;
 use crate::caller::Requester;
 
 /// SHA-256 of a value's JSON with sorted keys. JSON's quoting makes the encoding unambiguous.
@@ -23,6 +24,11 @@ pub fn action_key(requester: &Requester, conversation_id: Option<&str>, tool: &s
 
 pub fn call_key(requester: &Requester, conversation_id: Option<&str>, call_id: &str) -> String {
     scoped(requester, conversation_id, json!(["call", call_id]))
+}
+
+/// Stands in for a call's key, so that of two people who stage an ended action again at once, one loses.
+pub fn restaging_key(ended: &StoredAction) -> String {
+    digest(json!(["restaging", ended.id(), ended.descendants.iter().map(|later| later.id.0).max()]))
 }
 
 pub struct KeyedCall<'a> {

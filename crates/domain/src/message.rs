@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use countersign_types::{Action, Batch, Code, OriginKind, QueueMode, Status};
+use countersign_types::{Action, Batch, Code, FollowUp, OriginKind, QueueMode, Status};
 
 /// An interface without call ids puts its own way in this sentence's place.
 pub const ASK_ANEW: &str = "To ask for it anew, call again with a new callId.";
@@ -62,6 +62,19 @@ fn origin(action: &Action) -> String {
 
 fn state(action: &Action) -> String {
     let what = format!("{:?}", action.intent.label);
+    match (action.status, action.restaged) {
+        (Status::Confirmed, _) | (_, None) => own_state(action, &what),
+        (status, Some(FollowUp { action_id, status: later, .. })) => {
+            let cause = action.failure().map(|failure| format!(" ({})", failure.code)).unwrap_or_default();
+            format!(
+                "{what} ended as {status}{cause}, and was then staged again as action {action_id}, which is {later}. \
+                 Go by that action's outcome; don't call again."
+            )
+        }
+    }
+}
+
+fn own_state(action: &Action, what: &str) -> String {
     match action.status {
         Status::Pending => format!("{what} is waiting for approval. {}", while_pending(action)),
         Status::Executing => {
@@ -76,7 +89,7 @@ fn state(action: &Action) -> String {
             written(action),
             listed(action.failed_records.iter().map(|record| format!("{} ({})", record.record_id, record.error.code))),
         ),
-        Status::Failed => failed(action, &what),
+        Status::Failed => failed(action, what),
         Status::Cancelled => match (action.superseded_by, &action.cancel_reason) {
             (Some(successor), _) => {
                 format!("{what} was replaced by action {successor}. Wait for that one; don't call again.")

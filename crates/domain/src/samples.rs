@@ -17,7 +17,7 @@ pub fn action(record_ids: &[&str]) -> StoredAction {
             "normalized_input": {{}}, "records": {}, "input_notes": [], "record_groups": [], "target_fingerprint": "",
             "runs_in_runtime": false, "skips_records": true, "undoable": true, "idempotency_key": "", "generation": 0,
             "batch_position": 0, "approved_by_name": true, "bindings": [], "revised_by_user_ids": [], "status": "pending",
-            "approvals": [], "failed_records": [], "written_versions": [], "keeps_receipts": false, "attempts": 0, "offered": false,
+            "approvals": [], "left_out": {{}}, "failed_records": [], "written_versions": [], "keeps_receipts": false, "attempts": 0, "offered": false,
             "created_at": "2030-01-01T00:00:00Z", "expires_at": "2030-01-01T00:15:00Z", "resolved_at": null}}"#,
         Uuid::now_v7(),
         json!(records),

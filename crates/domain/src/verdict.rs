@@ -8,10 +8,12 @@ use crate::action::{Proposal, StoredAction, may_become};
 use crate::approval::Approvers;
 use crate::caller::Person;
 use crate::ids::ActionId;
+use crate::left_out::all_or_none;
 
 /// What the person says yes to.
 #[derive(Debug, Clone)]
 pub enum Selection {
+    /// All that nobody has left out.
     Whole,
     Records(Vec<String>),
     Calls(Vec<String>),
@@ -162,14 +164,20 @@ impl Selection {
         let invalid = |problem: String| Err(Code::InvalidRequest.error(problem));
         let staged = &proposal.first().staged;
         match self {
-            Self::Whole => Ok(()),
+            Self::Whole => match proposal.first().left_out.record_ids.len() {
+                count if count == 0 || (staged.skips_records && count < staged.records.len()) => Ok(()),
+                count => Err(Code::ConfirmationRequired.error(format_args!(
+                    "a person left out {count} of the {} records, and the action can't run without them; put them back, or cancel",
+                    staged.records.len()
+                ))),
+            },
             Self::Records(ids) => {
                 let known: HashSet<_> = staged.records.iter().map(|record| &record.record_id).collect();
                 match ids.iter().find(|id| !known.contains(id)) {
                     Some(id) => invalid(format!("recordIds names {id:?}, which is not a record of this action")),
                     None if ids.is_empty() => invalid("recordIds is empty; to approve nothing, cancel".into()),
                     None if staged.skips_records || self.declined_records(proposal.first()).is_empty() => Ok(()),
-                    None => invalid("this tool writes all of its records or none".into()),
+                    None => Err(all_or_none()),
                 }
             }
             Self::Calls(ids) => match ids.iter().find(|id| proposal.call(id).is_none()) {
@@ -196,16 +204,15 @@ impl Selection {
     }
 
     fn declined_records(&self, action: &StoredAction) -> Vec<String> {
-        let Self::Records(ids) = self else { return Vec::new() };
-        let chosen: HashSet<_> = ids.iter().collect();
-        action
-            .staged
-            .records
-            .iter()
-            .map(|record| &record.record_id)
-            .filter(|id| !chosen.contains(id))
-            .cloned()
-            .collect()
+        let shown = action.staged.records.iter().map(|record| &record.record_id);
+        match self {
+            Self::Whole => shown.filter(|id| action.left_out.record_ids.contains(*id)).cloned().collect(),
+            Self::Records(ids) => {
+                let chosen: HashSet<_> = ids.iter().collect();
+                shown.filter(|id| !chosen.contains(id)).cloned().collect()
+            }
+            Self::Calls(_) => Vec::new(),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Stored actions as callers see them.
 
+use std::sync::Arc;
+
 use countersign_types::{
     Action, Batch, BatchOutcome, Intent, IntentKind, Outcome, Prepared, PreparedBatch, RecordChange, RecordGroup,
     Status, UiPart,
@@ -8,7 +10,8 @@ use serde_json::json;
 use url::Url;
 
 use crate::action::{Proposal, StoredAction};
-use crate::config::{Tool, ToolKind};
+use crate::approval::Approvers;
+use crate::config::{Config, Tool, ToolKind};
 use crate::message;
 use crate::phase::Phase;
 
@@ -55,15 +58,23 @@ fn mixed_intent(groups: &[RecordGroup]) -> Intent {
 #[derive(Debug, Clone)]
 pub struct Views {
     public_url: String,
+    config: Arc<Config>,
 }
 
 impl Views {
-    pub fn new(public_url: &Url) -> Self {
-        Self { public_url: public_url.as_str().trim_end_matches('/').to_owned() }
+    pub fn new(public_url: &Url, config: Arc<Config>) -> Self {
+        Self { public_url: public_url.as_str().trim_end_matches('/').to_owned(), config }
     }
 
     pub fn action(&self, stored: StoredAction) -> Action {
         let (status, claimable) = (stored.status(), stored.phase == Phase::Offered);
+        let approval_rule = match status {
+            Status::Pending => Approvers::of_action(&stored, &self.config).rule,
+            _ => stored.staged.approval_rule.clone(),
+        };
+        let left_out_record_ids = stored.left_out_ids().into_iter().cloned().collect();
+        let (call_left_out, new_record_ids) = (stored.is_call_left_out(), stored.new_record_ids());
+        let (restaged, undo, undone_record_count) = (stored.restaged(), stored.undo(), stored.undone_count());
         let StoredAction { staged, .. } = stored;
         let only = staged.only_record();
         Action {
@@ -98,7 +109,14 @@ impl Views {
             batch_id: staged.batch_id.map(|batch| batch.0),
             approved_by_name: staged.approved_by_name,
             bindings: staged.bindings,
-            approval_rule: staged.approval_rule,
+            approval_rule,
+            revised_by_user_ids: staged.revised_by_user_ids,
+            left_out_record_ids,
+            call_left_out,
+            restaged,
+            undo,
+            undone_record_count,
+            new_record_ids,
             origin: staged.origin,
             repeat_of: staged.repeat_of.map(|earlier| earlier.0),
             repeat: staged.repeat,
@@ -119,7 +137,11 @@ impl Views {
     pub fn batch(&self, proposal: Proposal) -> Batch {
         let first = &proposal.first().staged;
         let (id, title, write_gate) = (proposal.id().uuid(), first.batch_title.clone(), first.write_gate);
-        let actions: Vec<_> = proposal.into_actions().into_iter().map(|action| self.action(action)).collect();
+        let rule = Approvers::of(&proposal, &self.config).rule;
+        let mut actions: Vec<_> = proposal.into_actions().into_iter().map(|action| self.action(action)).collect();
+        for call in actions.iter_mut().filter(|call| call.status == Status::Pending) {
+            call.approval_rule.clone_from(&rule);
+        }
         Batch { id, title, write_gate, approval_url: actions[0].approval_url.clone(), actions }
     }
 

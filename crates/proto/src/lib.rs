@@ -17,5 +17,11 @@ pub mod v1 {
     tonic::include_proto!("countersign.v1");
 }
 
+/// Calls between the gate's own processes.
+#[doc(hidden)]
+pub mod internal {
+    tonic::include_proto!("countersign.internal.v1");
+}
+
 /// The contract as an encoded `FileDescriptorSet`, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -64,6 +64,24 @@ macro_rules! messages {
     )*};
 }
 
+/// For types that are non-exhaustive: `Type = Message, constructor(its fields) { the other fields }`
+macro_rules! open_messages {
+    ($($name:ident = $message:ident, $new:ident($($given:ident),*) { $($set:ident),* })*) => {$(
+        impl Wire<v1::$message> for types::$name {
+            fn into_wire(self) -> v1::$message {
+                v1::$message { $($given: self.$given.into_wire(),)* $($set: self.$set.into_wire(),)* }
+            }
+
+            fn from_wire(wire: v1::$message) -> Result<Self> {
+                #[allow(unused_mut, reason = "some constructors take every field")]
+                let mut value = Self::$new($(field(wire.$given, stringify!($given))?),*);
+                $(value.$set = field(wire.$set, stringify!($set))?;)*
+                Ok(value)
+            }
+        }
+    )*};
+}
+
 fn field<P, T: Wire<P>>(wire: P, name: &str) -> Result<T> {
     T::from_wire(wire).map_err(|error| error.context(name))
 }
@@ -85,7 +103,8 @@ messages! {
         side_effects_summary, runs_in_runtime, skips_records, undoable, batch_id, approved_by_name, bindings,
         approval_rule, approvals, origin, repeat_of, repeat, superseded_by, cancel_reason, failed_records,
         execution_result, created_by_user_id, created_at, expires_at, resolved_at, resolved_by_user_id, claimable,
-        input_notes, record_groups;
+        input_notes, record_groups, revised_by_user_ids, left_out_record_ids, call_left_out, restaged, undo,
+        undone_record_count, new_record_ids;
         input = input_json
     }
     Batch = Batch { id, title, write_gate, approval_url, actions }
@@ -98,7 +117,7 @@ messages! {
     Binding = Binding { pointer, from_call_id, result_pointer }
     ApprovalRule = ApprovalRule { features, count, allow_self_approval }
     Approval = Approval { user_id, at, features, call_declined, declined_record_ids }
-    Origin = Origin { kind, action_id, user_id, input_changes }
+    Origin = Origin { kind, action_id, user_id, input_changes, not_undone_count }
     Repeat = Repeat { status, error_code }
     Failure = Failure { code, message }
     FailedRecord = FailedRecord { record_id, error }
@@ -117,7 +136,7 @@ messages! {
     HistoryEntry = HistoryEntry { at, step, user_id, reason; detail = detail_json }
     Changes = WaitForChangesResponse { action_ids, reset, cursor }
     Identity = WhoAmIResponse { user_id, tenant_id, organization_id, features, now }
-    AgentPolicy = AgentPolicy { agent_id, code_declared, own_override, effective }
+    AgentPolicy = AgentPolicy { agent_id, code_declared, own_override, effective, revision }
     PolicyOverride = PolicyOverride { organization_id, mutation_policy, notes, updated_by_user_id, updated_at }
 
     ToolDescription = DescribeResponse {
@@ -128,7 +147,18 @@ messages! {
     DomainEvent = DomainEvent { subject; payload = payload_json }
 }
 
-// The requests are non-exhaustive, so they are built through their constructors.
+open_messages! {
+    RecordGroup = RecordGroup, default() { statement, table, operation, record_count, summary, cascade_from, is_whole_table }
+    FollowUp = FollowUp, new(action_id, status) {}
+    PolicyChange = PolicyChange, new(at, user_id) { organization_id, mutation_policy, notes }
+    Search = SearchRequest, default() {
+        record_id, entity_type, user_id, from, to, agent_id, tool_name, conversation_id, status, past, label, page_size,
+        page_token
+    }
+    SearchPage = SearchResponse, default() { actions, next_page_token, total, total_is_exact }
+}
+
+// These requests hold JSON that stays unparsed, and have an error of their own for a missing gate.
 
 fn write_gate(wire: i32) -> Result<types::WriteGate> {
     Wire::from_wire(wire).map_err(|_| Code::WriteGateRequired.error("name a write gate: per-write or plan-reviewed"))
@@ -192,30 +222,5 @@ impl Wire<v1::BatchCall> for types::BatchCall {
         call.bindings = field(wire.bindings, "bindings")?;
         call.preview = wire.preview_json.map(types::JsonText);
         Ok(call)
-    }
-}
-
-/// By hand, since no other crate can write it as a literal.
-impl Wire<v1::RecordGroup> for types::RecordGroup {
-    fn into_wire(self) -> v1::RecordGroup {
-        let Self { statement, table, operation, record_count, summary, cascade_from, is_whole_table, .. } = self;
-        v1::RecordGroup {
-            statement,
-            table,
-            operation: operation.into_wire(),
-            record_count,
-            summary,
-            cascade_from,
-            is_whole_table,
-        }
-    }
-
-    fn from_wire(wire: v1::RecordGroup) -> Result<Self> {
-        let mut group = Self::default();
-        (group.statement, group.table, group.operation) =
-            (wire.statement, wire.table, field(wire.operation, "operation")?);
-        (group.record_count, group.summary) = (wire.record_count, wire.summary);
-        (group.cascade_from, group.is_whole_table) = (wire.cascade_from, wire.is_whole_table);
-        Ok(group)
     }
 }

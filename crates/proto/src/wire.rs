@@ -1,3 +1,5 @@
+use std::collections::{BTreeMap, HashMap};
+
 use countersign_types::json::parse_lossless;
 use countersign_types::{Code, Error, JsonText, Result};
 use prost_types::Timestamp;
@@ -72,6 +74,16 @@ impl Wire<String> for Map<String, Value> {
             Value::Null => Ok(Self::new()),
             _ => Err(Code::InvalidRequest.error("is not a JSON object")),
         }
+    }
+}
+
+impl Wire<HashMap<String, String>> for BTreeMap<String, String> {
+    fn into_wire(self) -> HashMap<String, String> {
+        self.into_iter().collect()
+    }
+
+    fn from_wire(wire: HashMap<String, String>) -> Result<Self> {
+        Ok(wire.into_iter().collect())
     }
 }
 

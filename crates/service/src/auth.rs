@@ -2,23 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use countersign_domain::caller::{Agent, Caller, Features, Person, Requester};
-use countersign_domain::config::{CallerKind, Issuer, IssuerKey, Problem};
-use countersign_domain::intake::check_id;
-use countersign_types::{Code, Error, Result};
+use countersign_domain::caller::Caller;
+use countersign_domain::config::{Issuer, IssuerKey, Problem};
+use countersign_types::Result;
 use jsonwebtoken::{Header, Validation};
 use serde_json::Value;
 
+use crate::claims::{caller, claim, rejected};
 use crate::issuer_keys::Keys;
 
 const CLOCK_SKEW_SECONDS: u64 = 30;
 
+/// By default it accepts no token.
+#[derive(Default)]
 pub struct Authenticator {
     issuers: Vec<(Issuer, Keys)>,
-}
-
-fn rejected(why: impl std::fmt::Display) -> Error {
-    Code::Unauthenticated.error(format_args!("the token was not accepted: {why}"))
 }
 
 impl Authenticator {
@@ -87,42 +85,4 @@ async fn verify(token: &str, header: &Header, issuer: &Issuer, keys: &Keys) -> R
         }
     }
     Err(refusal)
-}
-
-fn claim<'a>(claims: &'a Value, path: &str) -> &'a Value {
-    if path.starts_with('/') { claims.pointer(path).unwrap_or(&Value::Null) } else { &claims[path] }
-}
-
-fn caller(issuer: &Issuer, claims: &Value) -> Result<Caller> {
-    let optional = |path: &str| {
-        let text = match claim(claims, path) {
-            Value::Null => return Ok(None),
-            Value::String(text) if text.is_empty() => return Ok(None),
-            Value::String(text) => text.clone(),
-            Value::Number(number) if !number.is_f64() => number.to_string(),
-            _ => return Err(rejected(format_args!("the claim {path} is not text"))),
-        };
-        check_id(path, &text).map_err(|error| rejected(error.message))?;
-        Ok(Some(text))
-    };
-    let required = |path: &str| optional(path)?.ok_or_else(|| rejected(format_args!("it has no claim {path}")));
-
-    let paths = &issuer.claims;
-    let user_id = required(&paths.user)?;
-    let no_tenant = || Code::TenantScopeMissing.error(format_args!("the token has no claim {}", paths.tenant));
-    let tenant_id = optional(&paths.tenant)?.ok_or_else(no_tenant)?;
-    let organization_id = optional(&paths.organization)?;
-    let grants: Vec<_> = match claim(claims, &paths.features) {
-        Value::String(scope) => scope.split_whitespace().collect(),
-        other => other.as_array().into_iter().flatten().filter_map(Value::as_str).collect(),
-    };
-    let features =
-        Features(grants.into_iter().filter(|grant| check_id("feature", grant).is_ok()).map(Into::into).collect());
-    Ok(match issuer.kind {
-        CallerKind::Person => Caller::Person(Person { tenant_id, organization_id, user_id, features }),
-        CallerKind::Agent => {
-            let requester = Requester { tenant_id, organization_id, user_id, agent_id: required(&paths.agent)? };
-            Caller::Agent(Agent { requester, features })
-        }
-    })
 }

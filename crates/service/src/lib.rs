@@ -3,6 +3,7 @@
 mod admission;
 mod auth;
 mod body_budget;
+mod claims;
 mod health;
 mod issuer_keys;
 mod listener;
@@ -32,7 +33,7 @@ pub const PRUNE_INTERVAL: Duration = Duration::from_mins(10);
 
 pub type Answer<T> = Result<Response<T>, Status>;
 
-/// What prepare, execution and the sweeper each have.
+/// What every service but the gateway has.
 pub struct Gate {
     pub config: Arc<Config>,
     pub store: Store,

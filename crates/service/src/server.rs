@@ -49,17 +49,17 @@ fn purpose_of(path: &str) -> Purpose {
 }
 
 impl Gate {
-    /// Serves until shutdown, then lets running work finish.
+    /// Serves until shutdown, then lets running work finish. `services` are those that health and reflection list.
     pub async fn serve(
         &self,
         listener: Listener,
-        service: &str,
+        name: &str,
+        services: &[&str],
         routes: Routes,
         largest_request: usize,
     ) -> anyhow::Result<()> {
-        let services = [service];
         let is_ready = || async { self.store.is_migrated().await.unwrap_or(false) };
-        let (health, follow_store) = health(&services, &self.stopping, is_ready).await;
+        let (health, follow_store) = health(services, &self.stopping, is_ready).await;
         let admission = Arc::new(Admission::new(&self.config.limits, largest_request));
         let admit = middleware::from_fn(move |request: Request, next: Next| {
             let (admission, path) = (admission.clone(), request.uri().path());
@@ -70,10 +70,10 @@ impl Gate {
             answer.instrument(span)
         });
         // Health is added after the limits, so that a busy process doesn't pass for a dead one.
-        let routes = with_reflection(routes.into_axum_router().layer(admit).into(), &services)?.add_service(health);
+        let routes = with_reflection(routes.into_axum_router().layer(admit).into(), services)?.add_service(health);
 
         let drained = async {
-            listener.serve(service, routes.prepare().into_axum_router(), &self.stopping).await?;
+            listener.serve(name, routes.prepare().into_axum_router(), &self.stopping).await?;
             self.tasks.close();
             self.tasks.wait().await;
             Ok(())

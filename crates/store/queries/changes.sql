@@ -1,7 +1,8 @@
--- The actions with history that this statement's snapshot sees, and the cursor's ($6) did not.
+-- The actions with history that this statement's snapshot sees, and the cursor's ($6) did not, and those that they
+-- were staged from.
 -- The upper bound leaves out rows restored from another cluster, whose transaction ids mean nothing here.
 SELECT pg_current_snapshot()::text AS "cursor!", ARRAY(
-    SELECT DISTINCT a.id
+    SELECT DISTINCT unnest(array_remove(ARRAY[a.id, ai_action_parent(a.origin, a.repeat_of, a.repeat)], NULL))
     FROM ai_action_history h
     JOIN ai_pending_actions a ON a.id = h.action_id
     WHERE h.tenant_id = $1

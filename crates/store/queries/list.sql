@@ -21,11 +21,13 @@ WITH candidates AS NOT MATERIALIZED (
     UNION
     (SELECT id FROM json_to_recordset($14::text::json) AS ruled (agent_id text, tool_name text, "table" text), LATERAL (
          SELECT id FROM candidates c
-         WHERE NOT $6 AND approval_rule IS NULL AND agent_id = ruled.agent_id AND tool_name = ruled.tool_name
+         -- With the tool as a range, only its own index has this order, whatever the statistics say of tools.
+         WHERE NOT $6 AND approval_rule IS NULL AND agent_id = ruled.agent_id AND tool_name >= ruled.tool_name
+           AND (tool_name, id) < (ruled.tool_name, coalesce($12, 'ffffffff-ffff-ffff-ffff-ffffffffffff'))
            AND (ruled."table" IS NULL OR EXISTS (SELECT FROM json_array_elements(c.record_groups) g WHERE g ->> 'table' = ruled."table"))
-         ORDER BY id DESC LIMIT $13) unruled)
+         ORDER BY tool_name DESC, id DESC LIMIT $13) unruled)
     UNION
     (SELECT id FROM candidates WHERE $6 ORDER BY id DESC LIMIT $13)
     ORDER BY id DESC LIMIT $13
 )
-SELECT (SELECT to_json(a)::text FROM ai_pending_actions a WHERE a.id = page.id) AS "action!" FROM page ORDER BY id DESC
+SELECT id AS "id!" FROM page ORDER BY id DESC

@@ -7,6 +7,7 @@ SELECT asked.n AS "position!", clock_timestamp() AS "read_at!",
            AND coalesce(pg_column_compression(normalized_input), pg_column_compression(records), pg_column_compression(plan),
                         pg_column_compression(execution_result), pg_column_compression(side_effects_summary)) IS NULL
        ) THEN to_json(a)::text END AS action,
+       CASE WHEN resolved_at IS NOT NULL THEN ai_action_descendants(a.id) END AS descendants,
        ARRAY(
            SELECT mutation_policy FROM ai_agent_policy_overrides o
            WHERE o.tenant_id = a.tenant_id AND o.agent_id = a.agent_id AND o.organization_id IN ('', a.organization_id)

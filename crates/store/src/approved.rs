@@ -45,11 +45,7 @@ impl Approved {
         let left_out: HashSet<_> = action.failed_records.iter().map(|record| &record.record_id).collect();
         let mut records: Vec<_> =
             action.staged.records.iter().filter(|record| !left_out.contains(&record.record_id)).cloned().collect();
-        for diff in records.iter_mut().flat_map(|record| &mut record.field_diff) {
-            if let Some(value) = diff.bound_at.as_ref().and_then(|pointer| input.pointer(pointer)) {
-                diff.after = value.clone();
-            }
-        }
+        bindings::fill_diffs(&mut records, &input);
 
         let mut approved_by: Vec<_> = action.approvals.iter().map(|approval| approval.user_id.clone()).collect();
         approved_by.sort();

@@ -11,7 +11,7 @@ use time::OffsetDateTime;
 use uuid::Uuid;
 
 use crate::grouped::{Company, MAX_SHARED_BYTES, Member, column, json_array};
-use crate::{Guarded, Lease, Store, failed, json_text, parse_action};
+use crate::{Guarded, Lease, Store, failed, json_text, parse};
 
 pub struct Finished {
     pub action: StoredAction,
@@ -88,7 +88,7 @@ impl Store {
         });
         let ended = self.groups.endings.ask(&self.pool, End { id: action.id(), json }).await.map_err(failed)?;
         let Some(row) = ended else { return Ok(Guarded::Refused(self.reload(action).await?.into())) };
-        let next = row.next.as_deref().map(parse_action).transpose()?;
+        let next = row.next.as_deref().map(parse).transpose()?;
         let action = StoredAction {
             phase: Phase::Ended(ending.status(), action.phase.claim().cloned()),
             execution_result: Some(ending.result.clone()),

@@ -23,7 +23,7 @@ impl Store {
         action_ids: &[ActionId],
         step: Step,
         user_id: Option<&str>,
-        reason: &str,
+        reason: Option<&str>,
         detail: Option<Value>,
     ) -> Result<()> {
         let detail = detail.map(|detail| detail.to_string());

@@ -10,16 +10,21 @@ mod finish;
 mod grouped;
 mod history;
 mod lease;
+mod left_out;
 mod list;
 mod load;
 mod migrate;
+mod notifications;
 mod outbox;
 mod overrides;
 mod planner;
 mod pool;
 mod prune;
 mod repeats;
+mod search;
+mod sessions;
 mod stage;
+mod viewer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,15 +39,18 @@ pub use decide::Decided;
 pub use finish::Finished;
 use grouped::Grouped;
 pub use lease::{Lease, Renewal, Start};
-pub use list::Viewer;
+pub use notifications::{FailingNotifier, Notification};
 pub use outbox::{Backlog, OutboxEvent, Payload, Portion, ReplayFilter};
 pub use planner::PLANNER_SETTINGS;
 use pool::{Pool, is_read_only};
 pub use repeats::{Background, Earlier};
+pub use search::Found;
+pub use sessions::Session;
 use sqlx::{AssertSqlSafe, Connection, PgConnection, SqlSafeStr};
 pub use stage::{Staging, Superseded};
 use time::OffsetDateTime;
 use uuid::Uuid;
+pub use viewer::Viewer;
 
 /// What a guarded transition comes to. An action that is missing is the usual error.
 pub enum Guarded<T> {
@@ -107,8 +115,12 @@ fn uuids(ids: &[ActionId]) -> Vec<Uuid> {
     ids.iter().map(|id| id.0).collect()
 }
 
-fn parse_action(row: &str) -> Result<StoredAction> {
-    serde_json::from_str(row).map_err(|error| failed(sqlx::Error::decode(error)))
+fn parse<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| failed(sqlx::Error::decode(error)))
+}
+
+fn parse_action(row: &str, descendants: Option<&str>) -> Result<StoredAction> {
+    Ok(StoredAction { descendants: descendants.map(parse).transpose()?.unwrap_or_default(), ..parse(row)? })
 }
 
 /// sqlx binds JSON as jsonb, which reorders keys, so values go in as text.

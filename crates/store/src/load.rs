@@ -4,6 +4,7 @@ use countersign_domain::action::{Proposal, StoredAction, not_found};
 use countersign_domain::ids::{ActionId, ProposalId};
 use countersign_domain::policy::read_override;
 use countersign_types::{MutationPolicy, Result};
+use futures::TryStreamExt;
 use sqlx::PgConnection;
 use time::OffsetDateTime;
 use uuid::Uuid;
@@ -20,6 +21,7 @@ pub struct Row {
     position: i64,
     read_at: OffsetDateTime,
     action: Option<String>,
+    descendants: Option<String>,
     overrides: Vec<String>,
 }
 
@@ -67,13 +69,35 @@ impl Store {
         let asked = Asked { tenant_id: tenant_id.into(), id };
         let rows = self.groups.loads.ask(&self.pool, asked).await.map_err(failed)?.unwrap_or_default();
         let Row { read_at, overrides, .. } = rows.first().ok_or_else(not_found)?;
-        let actions = rows.iter().filter_map(|row| row.action.as_deref()).map(parse_action).collect::<Result<_>>()?;
+        let actions =
+            rows.iter().filter_map(|row| Some(parse_action(row.action.as_deref()?, row.descendants.as_deref())));
+        let actions = actions.collect::<Result<_>>()?;
         let overrides = overrides.iter().map(|stored| read_override(stored)).collect();
         Ok((Proposal::new(actions, *read_at).ok_or_else(not_found)?, overrides))
     }
 
     pub async fn reload(&self, action: &StoredAction) -> Result<StoredAction> {
         Ok(self.load(&action.staged.requester.tenant_id, ProposalId::Action(action.id())).await?.into_first())
+    }
+
+    /// As many of these actions as fit in an answer, in order, and whether that left some out.
+    pub(crate) async fn page(&self, ids: &[Uuid], size: usize) -> Result<(Vec<StoredAction>, bool)> {
+        const PAGE_BYTES: usize = 4 << 20;
+        let query = sqlx::query_file!("queries/page.sql", &ids[..size.min(ids.len())]);
+        let page = self.pool.run_untidy(async |db| {
+            let (mut rows, mut page, mut bytes) = (query.fetch(db), Vec::new(), 0);
+            while let Some(row) = rows.try_next().await? {
+                if bytes > PAGE_BYTES {
+                    return Ok((page, true));
+                }
+                bytes += row.action.len();
+                page.push(row);
+            }
+            Ok((page, ids.len() > size))
+        });
+        let (rows, has_more) = page.await.map_err(failed)?;
+        let actions = rows.iter().map(|row| parse_action(&row.action, row.descendants.as_deref()));
+        Ok((actions.collect::<Result<_>>()?, has_more))
     }
 
     /// The ids among `proposals` that have ended, and those among `offers` that have ended or may be claimed.

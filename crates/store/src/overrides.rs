@@ -1,6 +1,6 @@
 use countersign_domain::caller::Person;
 use countersign_domain::policy::read_override;
-use countersign_types::{MutationPolicy, PolicyOverride, Result};
+use countersign_types::{MutationPolicy, PolicyChange, PolicyOverride, Result};
 
 use crate::Store;
 
@@ -24,28 +24,44 @@ impl Store {
         self.run(async |db| query.fetch_all(db).await).await
     }
 
-    pub async fn set_override(
+    /// Of the person's own scope.
+    pub async fn policy_revision(&self, person: &Person, agent_id: &str) -> Result<u32> {
+        let query =
+            sqlx::query_file_scalar!("queries/policy_revision.sql", person.tenant_id, agent_id, person.organization_id);
+        self.run(async |db| query.fetch_one(db).await).await.map(i32::unsigned_abs)
+    }
+
+    /// Sets the override of the person's own scope, or removes it. False if `revision` is no longer the scope's.
+    pub async fn change_override(
         &self,
         person: &Person,
         agent_id: &str,
-        policy: MutationPolicy,
+        revision: u32,
+        policy: Option<MutationPolicy>,
         notes: Option<&str>,
-    ) -> Result<()> {
-        let Person { tenant_id, organization_id, user_id, .. } = person;
-        let query = sqlx::query_file!(
-            "queries/set_override.sql",
-            tenant_id,
+    ) -> Result<bool> {
+        let query = sqlx::query_file_scalar!(
+            "queries/change_override_if_current.sql",
+            person.tenant_id,
             agent_id,
-            organization_id.as_deref(),
-            policy.to_string(),
+            person.organization_id,
+            policy.map(|policy| policy.to_string()),
             notes,
-            user_id
+            person.user_id,
+            revision.cast_signed(),
         );
-        self.run(async |db| query.execute(db).await).await.map(drop)
+        self.run(async |db| query.fetch_one(db).await).await
     }
 
-    pub async fn clear_override(&self, person: &Person, agent_id: &str) -> Result<()> {
-        let query = sqlx::query_file!("queries/clear_override.sql", person.tenant_id, agent_id, person.organization_id);
-        self.run(async |db| query.execute(db).await).await.map(drop)
+    /// Newest first.
+    pub async fn policy_history(&self, person: &Person, agent_id: &str) -> Result<Vec<PolicyChange>> {
+        let query = sqlx::query_file!("queries/policy_history.sql", person.tenant_id, agent_id, person.organization_id);
+        let query = query.map(|row| {
+            let mut change = PolicyChange::new(row.at, row.user_id);
+            (change.organization_id, change.notes) = (row.organization_id, row.notes);
+            change.mutation_policy = row.mutation_policy.as_deref().map(read_override);
+            change
+        });
+        self.run(async |db| query.fetch_all(db).await).await
     }
 }

@@ -31,6 +31,14 @@ pub fn begin_replanned() -> String {
     format!("{BEGIN}; SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL enable_bitmapscan = on")
 }
 
+/// For a query with a limit that it may not reach, where the planner would count on an index scan ending early.
+pub fn begin_by_bitmap() -> String {
+    format!(
+        "{}; SET LOCAL enable_indexscan = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off",
+        begin_replanned()
+    )
+}
+
 /// Gives the rest of a transaction the planner that Postgres comes with.
 pub fn as_built() -> String {
     let names = PLANNER_SETTINGS.map(|(name, _)| format!("'{name}'"));

@@ -30,6 +30,11 @@ impl Store {
         Ok(self.replanned(async |db| query.execute(db).await).await.map_err(failed)?.rows_affected())
     }
 
+    pub async fn prune_notifications(&self) -> Result<u64> {
+        let query = sqlx::query_file!("queries/prune_notifications.sql", BATCH);
+        Ok(self.run(async |db| query.execute(db).await).await?.rows_affected())
+    }
+
     /// The actions that may yet need their receipt, however old it is.
     pub async fn running(&self) -> Result<Vec<Uuid>> {
         let query = sqlx::query_file_scalar!("queries/running.sql");

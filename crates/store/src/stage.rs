@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use countersign_domain::action::{Proposal, Staged, StoredAction};
 use countersign_domain::ids::{ActionId, ProposalId};
+use countersign_domain::left_out::LeftOut;
 use countersign_types::{Code, FieldDiff, Result};
 use serde::Serialize;
 use sqlx::{Connection, PgConnection};
@@ -13,7 +14,8 @@ use crate::planner::BEGIN;
 use crate::{Store, decide, failed, json_text};
 
 pub struct Staging<'a> {
-    pub actions: Vec<Staged>,
+    /// Each with what starts out unticked.
+    pub actions: Vec<(Staged, LeftOut)>,
     /// One for each action, or none.
     pub call_keys: &'a [String],
     pub ttl: Duration,
@@ -32,6 +34,7 @@ pub struct Superseded<'a> {
 struct NewRow<'a> {
     #[serde(flatten)]
     staged: &'a Staged,
+    left_out: &'a LeftOut,
     target_entity_type: Option<&'a str>,
     target_record_id: Option<&'a str>,
     field_diff: &'a [FieldDiff],
@@ -40,10 +43,11 @@ struct NewRow<'a> {
 }
 
 impl<'a> NewRow<'a> {
-    fn new(staged: &'a Staged, traceparent: Option<&'a str>) -> Self {
+    fn new((staged, left_out): &'a (Staged, LeftOut), traceparent: Option<&'a str>) -> Self {
         let only = staged.only_record();
         Self {
             staged,
+            left_out,
             target_entity_type: staged.records.first().map(|record| record.entity_type.as_str()),
             target_record_id: only.map(|record| record.record_id.as_str()),
             field_diff: only.map_or(&[], |record| &record.field_diff),
@@ -102,15 +106,19 @@ impl Store {
     pub async fn stage(&self, staging: Staging<'_>) -> Result<Option<Proposal>> {
         let Staging { actions, call_keys, ttl, max_pending, superseded, traceparent } = staging;
         let rows: Vec<_> = actions.iter().map(|staged| NewRow::new(staged, traceparent.as_deref())).collect();
-        let ids = actions.iter().map(|staged| staged.id.0).collect();
+        let ids = actions.iter().map(|(staged, _)| staged.id.0).collect();
         let new = NewRows { ids, json: json_text(&rows), call_keys: call_keys.into(), ttl, max_pending };
         let inserted = match superseded.zip(actions.first()) {
             None => self.groups.stagings.ask(&self.pool, new).await.map(Some),
-            Some((superseded, first)) => self.replace(&superseded, ProposalId::of(first.id, first.batch_id), new).await,
+            Some((superseded, (first, _))) => {
+                self.replace(&superseded, ProposalId::of(first.id, first.batch_id), new).await
+            }
         };
         match inserted {
             Ok(Some(Some(Inserted { created_at, expires_at, .. }))) => {
-                let pending = |staged| StoredAction::pending(staged, created_at, expires_at, traceparent.clone());
+                let pending = |(staged, left_out)| {
+                    StoredAction::pending(staged, left_out, created_at, expires_at, traceparent.clone())
+                };
                 Ok(Proposal::new(actions.into_iter().map(pending).collect(), created_at))
             }
             Ok(Some(None)) => Err(Code::TooManyPending.error(format_args!(

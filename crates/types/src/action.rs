@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
@@ -87,6 +89,15 @@ pub struct Action {
     /// Who must approve. Without a rule, the requester alone decides.
     pub approval_rule: Option<ApprovalRule>,
     pub approvals: Vec<Approval>,
+    /// Those who shaped the input. They count as the requester where self-approval is barred.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revised_by_user_ids: Vec<String>,
+    /// The records that a person left out, here or in an earlier version. A confirm writes one only if it names it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out_record_ids: Vec<String>,
+    /// In a batch: a person left this call out, here or in an earlier version.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub call_left_out: bool,
     /// Set when a person staged this from another action.
     pub origin: Option<Origin>,
     /// The same call was made before, and ended.
@@ -94,6 +105,18 @@ pub struct Action {
     /// How the action in `repeatOf` ended.
     pub repeat: Option<Repeat>,
     pub superseded_by: Option<Uuid>,
+    /// The action that was staged in this one's place after it had ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restaged: Option<FollowUp>,
+    /// The action that was staged to reverse this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<FollowUp>,
+    /// How many of the written records stand reversed.
+    #[serde(default)]
+    pub undone_record_count: u32,
+    /// The ids that created records got, by their ids in `records`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub new_record_ids: BTreeMap<String, String>,
     pub cancel_reason: Option<String>,
     pub failed_records: Vec<FailedRecord>,
     pub execution_result: Option<ExecutionResult>,
@@ -183,6 +206,24 @@ pub struct Origin {
     pub user_id: String,
     /// How the input differs from what the agent asked for; each `field` is a JSON Pointer.
     pub input_changes: Vec<FieldDiff>,
+    /// Of an undo: how many of the original's records it doesn't cover, as they had changed since.
+    #[serde(default)]
+    pub not_undone_count: u32,
+}
+
+/// A later action, and where it stands. Of several, it is the newest that wrote or may yet, or else the newest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FollowUp {
+    pub action_id: Uuid,
+    pub status: Status,
+}
+
+impl FollowUp {
+    pub fn new(action_id: Uuid, status: Status) -> Self {
+        Self { action_id, status }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, ToSchema)]

@@ -60,6 +60,8 @@ pub enum Code {
     Internal,
     /// The SQL is of a kind that the gate doesn't take, or needs a grant that it lacks.
     SqlNotAllowed,
+    /// The credentials are not those of the person whom the request names.
+    PersonChanged,
 }
 
 impl Code {
@@ -75,7 +77,7 @@ impl Code {
             AgentUnknown | RecordNotFound | PendingActionNotFound | RouteNotFound => 404,
             NoChange | HasDependents | CallIdReused | InvalidStatus | Expired | PartOfBatch | Declined
             | DiffMismatch | ConstraintViolation | EarlierCallFailed | NeverClaimed | DeadlineExceeded
-            | OutcomeUnknown => 409,
+            | OutcomeUnknown | PersonChanged => 409,
             SchemaDrift | StaleVersion => 412,
             LimitExceeded => 413,
             TooManyPending => 429,

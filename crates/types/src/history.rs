@@ -40,4 +40,9 @@ pub enum Step {
     Failed,
     Cancelled,
     Expired,
+    /// A person unticked records, or a batch's call.
+    LeftOut,
+    PutBack,
+    /// A person looked up whether an action of unknown outcome had written.
+    Checked,
 }

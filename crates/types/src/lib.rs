@@ -13,19 +13,21 @@ mod policy;
 mod receipt;
 mod record;
 mod request;
+mod search;
 mod tool;
 
 pub use action::{
-    Action, Approval, ApprovalRule, Batch, Binding, ExecutionResult, Intent, IntentKind, Origin, OriginKind, QueueMode,
-    Repeat, Status,
+    Action, Approval, ApprovalRule, Batch, Binding, ExecutionResult, FollowUp, Intent, IntentKind, Origin, OriginKind,
+    QueueMode, Repeat, Status,
 };
 pub use answer::{ActionPage, BatchOutcome, Changes, Claim, Identity, Outcome, Prepared, PreparedBatch, UiPart};
 pub use error::{Code, Error, Failure, Result};
 pub use event::{ACTION_SUBJECTS, ActionEvent, DomainEvent};
 pub use history::{HistoryEntry, Step};
 pub use json::JsonText;
-pub use policy::{AgentPolicy, MutationPolicy, PolicyOverride, Tier, WriteGate};
+pub use policy::{AgentPolicy, MutationPolicy, PolicyChange, PolicyOverride, Tier, WriteGate};
 pub use receipt::Receipt;
 pub use record::{FailedRecord, FieldDiff, Preview, RecordChange, RecordGroup, RecordVersion};
 pub use request::{BatchCall, BatchRequest, ListFilter, PrepareRequest, Report};
+pub use search::{Search, SearchPage};
 pub use tool::{ToolDescription, ToolInfo};

@@ -49,6 +49,9 @@ pub struct AgentPolicy {
     pub own_override: Option<PolicyOverride>,
     /// The strictest of the configuration, the tenant's override and the organization's.
     pub effective: MutationPolicy,
+    /// Counts the changes to the override of the caller's own scope.
+    #[serde(default)]
+    pub revision: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -60,4 +63,25 @@ pub struct PolicyOverride {
     pub updated_by_user_id: String,
     #[serde(with = "time::serde::rfc3339")]
     pub updated_at: OffsetDateTime,
+}
+
+/// One entry in the history of an agent's overrides.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PolicyChange {
+    #[serde(with = "time::serde::rfc3339")]
+    pub at: OffsetDateTime,
+    pub user_id: String,
+    /// None for the whole tenant.
+    pub organization_id: Option<String>,
+    /// None when the override was removed.
+    pub mutation_policy: Option<MutationPolicy>,
+    pub notes: Option<String>,
+}
+
+impl PolicyChange {
+    pub fn new(at: OffsetDateTime, user_id: String) -> Self {
+        Self { at, user_id, organization_id: None, mutation_policy: None, notes: None }
+    }
 }

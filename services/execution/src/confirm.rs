@@ -106,7 +106,7 @@ impl Execution {
                 Err(_) if !store.load(&person.tenant_id, id).await?.is_pending() => continue,
                 Err(refusal) => {
                     store
-                        .note(&proposal.ids(), Step::Refused, Some(&person.user_id), &refusal.to_string(), None)
+                        .note(&proposal.ids(), Step::Refused, Some(&person.user_id), Some(&refusal.to_string()), None)
                         .await?;
                     return Err(refusal);
                 }

@@ -19,14 +19,14 @@ impl Execution {
             Guarded::Refused(stored) if stored.execution_result.as_ref() == Some(&ending.result) => {}
             Guarded::Refused(_) => {
                 let (why, result) = ("it came after the lease was lost", json!(ending.result));
-                store.note(&[action.id()], Step::LateResult, None, why, Some(result)).await?;
+                store.note(&[action.id()], Step::LateResult, None, Some(why), Some(result)).await?;
             }
             Guarded::Applied(_) => {
                 self.gate.bus.ended(&action.staged);
                 metrics::stale_records(stale, "write");
                 if let Some(note) = &ending.note {
                     tracing::warn!(action_id = %action.id(), note);
-                    _ = store.note(&[action.id()], Step::EventDropped, None, note, None).await;
+                    _ = store.note(&[action.id()], Step::EventDropped, None, Some(note), None).await;
                 }
             }
         }

@@ -3,7 +3,9 @@
 mod cancel;
 mod claim;
 mod confirm;
+mod finding;
 mod finish;
+mod gateway_rpc;
 mod metrics;
 mod policy;
 mod prune;
@@ -11,11 +13,15 @@ mod query;
 mod recover;
 mod rpc;
 mod runner;
+mod selection;
+mod slack;
 mod wait;
 mod write;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use countersign_proto::internal::gateway_service_server::GatewayServiceServer;
 use countersign_proto::v1::execution_service_server::{ExecutionServiceServer, SERVICE_NAME};
 use countersign_providers::Providers;
 use countersign_service::{Gate, Listener};
@@ -28,11 +34,19 @@ struct Execution {
     providers: Arc<Providers>,
     /// A run outlives its request, so the limit on requests alone wouldn't bound the runs.
     runs: Places,
+    slack_secrets: Arc<HashMap<String, String>>,
 }
 
-pub async fn serve(gate: Gate, providers: Providers, listener: Listener) -> anyhow::Result<()> {
+/// `slack_secrets` has the signing secret of each notifier that has buttons.
+pub async fn serve(
+    gate: Gate,
+    providers: Providers,
+    slack_secrets: HashMap<String, String>,
+    listener: Listener,
+) -> anyhow::Result<()> {
     let runs = Places::new(4 * gate.config.limits.concurrent_requests as usize);
-    let execution = Execution { gate: Arc::new(gate), providers: Arc::new(providers), runs };
+    let execution =
+        Execution { gate: Arc::new(gate), providers: Arc::new(providers), runs, slack_secrets: slack_secrets.into() };
     let gate = execution.gate.clone();
     gate.tasks.spawn(execution.clone().keep_recovering());
     gate.tasks.spawn(execution.clone().keep_pruning());
@@ -44,6 +58,9 @@ pub async fn serve(gate: Gate, providers: Providers, listener: Listener) -> anyh
         }
     });
     let max_request = gate.config.limits.report_bytes();
-    let service = ExecutionServiceServer::new(execution).max_decoding_message_size(max_request);
-    gate.relay_during(gate.serve(listener, SERVICE_NAME, Routes::new(service), max_request)).await
+    let for_gateway =
+        GatewayServiceServer::new(execution.clone()).max_decoding_message_size(gateway_rpc::LARGEST_REQUEST);
+    let routes = Routes::new(ExecutionServiceServer::new(execution).max_decoding_message_size(max_request))
+        .add_service(for_gateway);
+    gate.relay_during(gate.serve(listener, SERVICE_NAME, &[SERVICE_NAME], routes, max_request)).await
 }

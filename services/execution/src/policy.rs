@@ -1,9 +1,9 @@
 //! A tenant's and an organization's overrides, which can only tighten.
 
 use countersign_domain::caller::Person;
-use countersign_domain::intake::note;
+use countersign_domain::intake::{check_id, note};
 use countersign_domain::policy::effective;
-use countersign_types::{AgentPolicy, Code, MutationPolicy, PolicyOverride, Result};
+use countersign_types::{AgentPolicy, Code, MutationPolicy, PolicyChange, PolicyOverride, Result};
 
 use crate::Execution;
 
@@ -17,35 +17,47 @@ impl Execution {
     }
 
     pub async fn get_policy(&self, person: &Person, agent_id: &str) -> Result<AgentPolicy> {
+        let code_declared = self.gate.config.agent(agent_id)?.mutation_policy;
+        // Read first, so that it never vouches for a change that the answer lacks.
+        let revision = self.gate.store.policy_revision(person, agent_id).await?;
         let (inherited, own_override) = self.inherited_and_own(person, agent_id).await?;
-        Ok(AgentPolicy {
-            agent_id: agent_id.into(),
-            code_declared: self.gate.config.agent(agent_id)?.mutation_policy,
-            effective: effective(inherited, own_override.iter().map(|own| own.mutation_policy)),
-            own_override,
-        })
+        let effective = effective(inherited, own_override.iter().map(|own| own.mutation_policy));
+        Ok(AgentPolicy { agent_id: agent_id.into(), code_declared, effective, own_override, revision })
     }
 
-    pub async fn set_policy(
+    /// Sets the override, or removes it. With `seen`, only if that is still its revision.
+    pub async fn change_policy(
         &self,
         person: &Person,
         agent_id: &str,
-        policy: MutationPolicy,
+        seen: Option<u32>,
+        policy: Option<MutationPolicy>,
         notes: Option<String>,
     ) -> Result<AgentPolicy> {
         let (inherited, _) = self.inherited_and_own(person, agent_id).await?;
-        if policy > inherited {
+        if let Some(policy) = policy.filter(|policy| *policy > inherited) {
             return Err(Code::EscalationNotAllowed
                 .error(format_args!("an override can only tighten, and {policy} is looser than {inherited}")));
         }
-        self.gate.store.set_override(person, agent_id, policy, note("notes", notes)?.as_deref()).await?;
-        self.get_policy(person, agent_id).await
+        let notes = note("notes", notes)?;
+        loop {
+            let now = self.get_policy(person, agent_id).await?;
+            if seen.is_some_and(|seen| seen != now.revision) {
+                return Err(Code::StaleVersion.error("someone has changed this policy since it was read"));
+            }
+            if policy.is_none() && now.own_override.is_none() {
+                return Ok(now);
+            }
+            if self.gate.store.change_override(person, agent_id, now.revision, policy, notes.as_deref()).await? {
+                return self.get_policy(person, agent_id).await;
+            }
+        }
     }
 
-    pub async fn clear_policy(&self, person: &Person, agent_id: &str) -> Result<AgentPolicy> {
-        self.gate.config.agent(agent_id)?;
-        self.gate.store.clear_override(person, agent_id).await?;
-        self.get_policy(person, agent_id).await
+    pub async fn policy_history(&self, person: &Person, agent_id: &str) -> Result<Vec<PolicyChange>> {
+        // The history of an agent that has left the configuration is still worth reading.
+        check_id("agentId", agent_id)?;
+        self.gate.store.policy_history(person, agent_id).await
     }
 
     /// The policy that comes from above the person's own scope, and that scope's override.

@@ -1,10 +1,10 @@
-use countersign_domain::action::Proposal;
+use countersign_domain::action::{Proposal, StoredAction};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Caller;
 use countersign_domain::ids::ProposalId;
-use countersign_domain::intake::check_id;
+use countersign_domain::search::{CheckedSearch, Place, bad_page_token, check_filters};
 use countersign_store::Viewer;
-use countersign_types::{ActionPage, Code, ListFilter, Result};
+use countersign_types::{Action, ActionPage, ListFilter, Result, Search, SearchPage};
 
 use crate::Execution;
 
@@ -16,24 +16,29 @@ impl Execution {
     }
 
     pub async fn list(&self, caller: &Caller, filter: ListFilter) -> Result<ActionPage> {
-        for (name, value) in [
+        check_filters([
             ("agentId", &filter.agent_id),
             ("toolName", &filter.tool_name),
             ("conversationId", &filter.conversation_id),
-        ] {
-            value.as_deref().map(|value| check_id(name, value)).transpose()?;
-        }
-        let before = filter.page_token.as_deref().map(str::parse).transpose();
-        let before =
-            before.map_err(|_| Code::InvalidRequest.error("the page token is not one that the gate gave out"))?;
-        let (mut stored, has_more) =
-            self.gate.store.list(&Viewer::new(caller, &self.gate.config), &filter, before).await?;
+        ])?;
+        let before = filter.page_token.as_deref().map(str::parse).transpose().map_err(|_| bad_page_token())?;
+        let (stored, has_more) = self.gate.store.list(&Viewer::new(caller, &self.gate.config), &filter, before).await?;
         let next_page_token = stored.last().filter(|_| has_more).map(|last| last.id().to_string());
-        // The query goes by the staged approval rule, and the current one may be stricter.
+        Ok(ActionPage { actions: self.shown_to(caller, stored), next_page_token })
+    }
+
+    pub async fn search(&self, caller: &Caller, search: Search) -> Result<SearchPage> {
+        let viewer = Viewer::new(caller, &self.gate.config);
+        let found = self.gate.store.search(&viewer, &CheckedSearch::new(search)?).await?;
+        let mut page = SearchPage::default();
+        (page.actions, page.next_page_token) = (self.shown_to(caller, found.actions), found.next.map(Place::token));
+        (page.total, page.total_is_exact) = (found.total, found.total_is_exact);
+        Ok(page)
+    }
+
+    /// The queries go by the staged approval rule, and the current one may be stricter.
+    fn shown_to(&self, caller: &Caller, mut stored: Vec<StoredAction>) -> Vec<Action> {
         stored.retain(|action| Approvers::of_action(action, &self.gate.config).check_visible_to(caller).is_ok());
-        Ok(ActionPage {
-            actions: stored.into_iter().map(|action| self.gate.views.action(action)).collect(),
-            next_page_token,
-        })
+        stored.into_iter().map(|action| self.gate.views.action(action)).collect()
     }
 }

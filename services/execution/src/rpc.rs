@@ -61,6 +61,37 @@ impl ExecutionService for Execution {
             .await
     }
 
+    async fn change_selection(&self, request: Request<v1::ChangeSelectionRequest>) -> Answer<v1::Action> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let (person, id) = (caller.person_with(VIEW)?, action(&request.action_id)?);
+                let proposal = self.change_selection(&person, id, &request.leave_out, &request.put_back).await?;
+                Ok(self.gate.views.action(proposal.into_first()).into_wire())
+            })
+            .await
+    }
+
+    async fn change_batch_selection(&self, request: Request<v1::ChangeBatchSelectionRequest>) -> Answer<v1::Batch> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let (person, id) = (caller.person_with(VIEW)?, batch(&request.batch_id)?);
+                let proposal = self.change_selection(&person, id, &request.leave_out, &request.put_back).await?;
+                Ok(self.gate.views.batch(proposal).into_wire())
+            })
+            .await
+    }
+
+    async fn record_finding(&self, request: Request<v1::RecordFindingRequest>) -> Answer<v1::HistoryResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let (person, id) = (caller.person_with(VIEW)?, action(&request.action_id)?);
+                let written = request.written.ok_or_else(|| Code::InvalidRequest.error("a finding needs written"))?;
+                let entries = self.record_finding(&person, id, written, request.note).await?;
+                Ok(v1::HistoryResponse { entries: entries.into_wire() })
+            })
+            .await
+    }
+
     async fn claim(&self, request: Request<v1::ClaimRequest>) -> Answer<v1::ClaimResponse> {
         self.gate
             .answer(request, |caller, request| async move {
@@ -118,6 +149,14 @@ impl ExecutionService for Execution {
         self.gate
             .answer(request, |caller, request| async {
                 Ok(self.list(&caller.reader()?, Wire::from_wire(request)?).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn search(&self, request: Request<v1::SearchRequest>) -> Answer<v1::SearchResponse> {
+        self.gate
+            .answer(request, |caller, request| async {
+                Ok(self.search(&caller.reader()?, Wire::from_wire(request)?).await?.into_wire())
             })
             .await
     }
@@ -206,7 +245,7 @@ impl ExecutionService for Execution {
                 let person = caller.person_with(MANAGE_SETTINGS)?;
                 let policy =
                     Wire::from_wire(request.mutation_policy).map_err(|error| error.context("mutation_policy"))?;
-                Ok(self.set_policy(&person, &request.agent_id, policy, request.notes).await?.into_wire())
+                Ok(self.change_policy(&person, &request.agent_id, None, Some(policy), request.notes).await?.into_wire())
             })
             .await
     }
@@ -214,7 +253,29 @@ impl ExecutionService for Execution {
     async fn clear_policy(&self, request: Request<v1::ClearPolicyRequest>) -> Answer<v1::AgentPolicy> {
         self.gate
             .answer(request, |caller, request| async move {
-                Ok(self.clear_policy(&caller.person_with(MANAGE_SETTINGS)?, &request.agent_id).await?.into_wire())
+                let person = caller.person_with(MANAGE_SETTINGS)?;
+                Ok(self.change_policy(&person, &request.agent_id, None, None, None).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn replace_policy(&self, request: Request<v1::ReplacePolicyRequest>) -> Answer<v1::AgentPolicy> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let person = caller.person_with(MANAGE_SETTINGS)?;
+                let policy = request.mutation_policy.map(Wire::from_wire).transpose();
+                let policy = policy.map_err(|error| error.context("mutation_policy"))?;
+                let seen = Some(request.revision);
+                Ok(self.change_policy(&person, &request.agent_id, seen, policy, request.notes).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn policy_history(&self, request: Request<v1::PolicyHistoryRequest>) -> Answer<v1::PolicyHistoryResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let entries = self.policy_history(&caller.policy_reader()?, &request.agent_id).await?;
+                Ok(v1::PolicyHistoryResponse { entries: entries.into_wire() })
             })
             .await
     }

@@ -24,7 +24,8 @@ impl Execution {
         self.gate.repeat("poll", POLL_INTERVAL, || self.gate.bus.waiters.poll(&self.gate.store)).await;
     }
 
-    /// Waits for the proposal's end, and goes on to its successor if it was superseded.
+    /// Waits for the proposal's end, and goes on to its successor if it was superseded, or staged again by a
+    /// person after it had expired.
     pub async fn wait(
         &self,
         caller: &Caller,
@@ -43,17 +44,17 @@ impl Execution {
             let proposal = self.visible(caller, id).await?;
             let proposal = self.wait_until(watch, id, proposal, deadline, is_over).await?;
             let first = proposal.first();
+            if let (ProposalId::Action(_), Some(later)) = (id, first.revived_as()) {
+                id = ProposalId::Action(later);
+                continue;
+            }
             let Some(successor) = first.superseded_by else { return Ok(proposal) };
             id = match (id, first.staged.batch_id) {
                 (ProposalId::Batch(_), _) => ProposalId::Batch(BatchId(successor)),
                 (ProposalId::Action(_), None) => ProposalId::Action(ActionId(successor)),
                 (ProposalId::Action(_), Some(_)) => {
                     let batch = self.visible(caller, ProposalId::Batch(BatchId(successor))).await?;
-                    let twin = batch
-                        .actions()
-                        .iter()
-                        .find(|action| action.staged.batch_position == first.staged.batch_position);
-                    ProposalId::Action(twin.ok_or_else(not_found)?.id())
+                    ProposalId::Action(batch.call_at(first.staged.batch_position).ok_or_else(not_found)?.id())
                 }
             };
         }

@@ -3,12 +3,14 @@
 //! It holds no database credentials and checks no tokens. Every request goes on to a service with its caller's token.
 
 mod api;
+mod cookies;
 mod mcp;
 mod pages;
 mod proxy;
 mod security;
 mod session;
 mod sign_in;
+mod slack;
 mod trace;
 
 use axum::extract::{Request, State};
@@ -16,14 +18,17 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use countersign_client::Client;
 use countersign_domain::config::Config;
+use countersign_proto::internal::gateway_service_client::GatewayServiceClient;
 use countersign_service::{Admission, Listener, Purpose, health, with_reflection};
 use futures::FutureExt;
 pub use mcp::{DEFAULT_WAIT_SECONDS, serve_stdio};
 pub use sign_in::write_link;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
+use tonic::transport::Channel;
 use url::Url;
 
 pub struct Settings {
@@ -42,6 +47,8 @@ struct Gateway {
     settings: Settings,
     prepare: Client,
     execution: Client,
+    /// The execution service, for sessions and for Slack.
+    internal: GatewayServiceClient<Channel>,
     admission: Admission,
     stopping: CancellationToken,
 }
@@ -60,13 +67,21 @@ pub async fn serve(
 
     let admission = Admission::new(&config.limits, config.limits.request_bytes);
     let (prepare, execution) = (Client::new(&settings.prepare_url, "")?, Client::new(&settings.execution_url, "")?);
-    let gateway = Arc::new(Gateway { config, settings, prepare, execution, admission, stopping: stopping.clone() });
-    let calls = api::routes().merge(mcp::http::routes()).layer(middleware::from_fn(trace::traced));
+    let internal = GatewayServiceClient::new(upstreams.execution.clone());
+    let gateway =
+        Arc::new(Gateway { config, settings, prepare, execution, internal, admission, stopping: stopping.clone() });
+    let calls =
+        api::routes().merge(mcp::http::routes()).merge(slack::routes()).layer(middleware::from_fn(trace::traced));
     let http = calls.merge(sign_in::routes()).layer(middleware::from_fn_with_state(gateway.clone(), admit));
     let http = security::harden(http.merge(pages::routes()), &gateway).with_state(gateway);
     // HTTP is merged last, so that an unknown path gets the API's answer and not gRPC's.
     let app = upstreams.routes().route_layer(middleware::from_fn(trace::traced)).merge(about).merge(http);
     tokio::try_join!(listener.serve("gateway", app, &stopping), follow_services.map(Ok)).map(drop)
+}
+
+/// For the identity provider and Slack. It follows no redirect, which could lead to an address inside the network.
+fn outside_client() -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(Duration::from_secs(10)).build()
 }
 
 /// For HTTP, whose bodies the gateway holds. gRPC only streams through, and meets the services' own limits.

@@ -21,7 +21,7 @@ pub const SERVICE_NAMES: [&str; 3] = [
 
 pub struct Upstreams {
     prepare: Channel,
-    execution: Channel,
+    pub execution: Channel,
     sweeper: Channel,
 }
 

@@ -6,6 +6,7 @@ use axum::http::{HeaderName, HeaderValue, Method, header};
 use tower_http::cors::CorsLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 
+use crate::api::PERSON_HEADER;
 use crate::{Gateway, Shared};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -21,6 +22,7 @@ pub fn harden(router: Router<Shared>, gateway: &Gateway) -> Router<Shared> {
         .allow_headers([
             header::AUTHORIZATION,
             header::CONTENT_TYPE,
+            HeaderName::from_static(PERSON_HEADER),
             HeaderName::from_static("last-event-id"),
             HeaderName::from_static("traceparent"),
         ]);

@@ -11,7 +11,8 @@ use countersign_types::{Error, Preview, Result};
 use serde_json::Value;
 
 use crate::Prepare;
-use crate::submission::{Keep, Lineage, SentCall, Submission};
+use crate::lineage::{Keep, Lineage};
+use crate::submission::{SentCall, Submission};
 
 pub struct Call<'a> {
     pub sent: &'a SentCall,

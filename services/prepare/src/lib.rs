@@ -1,6 +1,7 @@
 //! Reads targets and stages writes. It holds no credential that could write a target.
 
 mod calls;
+mod lineage;
 mod read;
 mod repeat;
 mod restage;
@@ -27,5 +28,5 @@ pub async fn serve(gate: Gate, providers: Providers, default_ttl: Duration, list
     let max_request = gate.config.limits.request_bytes;
     let prepare = Arc::new(Prepare { gate, providers, default_ttl });
     let service = PrepareServiceServer::from_arc(prepare.clone()).max_decoding_message_size(max_request);
-    prepare.gate.serve(listener, SERVICE_NAME, Routes::new(service), max_request).await
+    prepare.gate.serve(listener, SERVICE_NAME, &[SERVICE_NAME], Routes::new(service), max_request).await
 }

@@ -8,7 +8,8 @@ use countersign_types::{Code, Result, Status};
 
 use crate::Prepare;
 use crate::calls::{Call, Checked};
-use crate::submission::{Lineage, Submission};
+use crate::lineage::Lineage;
+use crate::submission::Submission;
 
 pub enum Found {
     /// Answer with this, and stage nothing.

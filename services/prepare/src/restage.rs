@@ -9,7 +9,8 @@ use countersign_types::{Code, JsonText, OriginKind, Prepared, Result, Status};
 use serde_json::json;
 
 use crate::Prepare;
-use crate::submission::{Keep, Lineage, Submission};
+use crate::lineage::{Keep, Lineage};
+use crate::submission::Submission;
 
 /// The only key in the input of an undo that its provider plans.
 const UNDO: &str = "undo";
@@ -22,6 +23,11 @@ impl Prepare {
 
     pub async fn refresh(&self, person: Person, id: ActionId) -> Result<Prepared> {
         let original = self.original(&person, id).await?;
+        if let Some(replacement) = original.replacement() {
+            let later = self.gate.store.load(&person.tenant_id, ProposalId::Action(replacement)).await?;
+            Approvers::of(&later, &self.gate.config).check_involved(&person)?;
+            return Ok(self.gate.views.prepared(later.into_first(), true));
+        }
         if original.staged.runs_in_runtime || !original.staged.bindings.is_empty() {
             return Err(Code::InvalidRequest.error("only the agent can make a fresh preview of this action"));
         }
@@ -93,11 +99,5 @@ impl Prepare {
 
     async fn restage(&self, lineage: Lineage, person: Person, input: JsonText) -> Result<Prepared> {
         self.prepare(&Submission::restaged(person.features, input, lineage)).await
-    }
-}
-
-impl Lineage {
-    fn new(kind: OriginKind, original: StoredAction, person: &Person) -> Self {
-        Self { kind, original, user_id: person.user_id.clone(), keep: Keep::All, undoes: None }
     }
 }

@@ -4,19 +4,20 @@ use std::collections::HashMap;
 
 use countersign_domain::action::{Proposal, Staged, is_in_doubt};
 use countersign_domain::ids::{ActionId, BatchId};
+use countersign_domain::keys::restaging_key;
 use countersign_domain::policy::deleted_count;
-use countersign_domain::revision::input_changes;
 use countersign_domain::view;
 use countersign_providers::Previewed;
 use countersign_service::telemetry::traceparent;
 use countersign_store::{Staging, Superseded};
-use countersign_types::{Code, Origin, OriginKind, Prepared, PreparedBatch, Result, Status, Tier};
+use countersign_types::{Code, OriginKind, Prepared, PreparedBatch, Result, Status, Tier};
 use uuid::Uuid;
 
 use crate::Prepare;
 use crate::calls::Checked;
+use crate::lineage::Lineage;
 use crate::repeat::Found;
-use crate::submission::{Lineage, Submission};
+use crate::submission::Submission;
 
 const NO_PREVIEW: &str = "This tool has no preview. Its whole input is shown instead.";
 
@@ -110,19 +111,30 @@ impl Prepare {
         let Checked { submission, calls, call_keys, .. } = checked;
         let by_user_id = submission.lineage.as_ref().map(|lineage| lineage.user_id.as_str());
         let mut ids = previous.filter(|previous| previous.is_pending()).map(Proposal::ids).unwrap_or_default();
-        if let Some(Lineage { original, .. }) = &submission.lineage {
-            // The original may have been decided or superseded since the request began.
-            let now = self.gate.store.reload(original).await?;
-            if now.superseded_by.is_some() || (now.status() != original.status() && now.status() != Status::Expired) {
-                return Err(now.invalid_status());
-            }
-            if now.status() == Status::Pending && !ids.contains(&now.id()) {
-                ids.push(now.id());
+        let (mut original, mut keys) = (None, call_keys.clone());
+        if let Some(lineage) = &submission.lineage {
+            let now = original.insert(self.gate.store.reload(&lineage.original).await?);
+            lineage.check_still_holds(now, &ids)?;
+            match now.status() {
+                Status::Pending if !ids.contains(&now.id()) => ids.push(now.id()),
+                Status::Pending | Status::Confirmed => {}
+                _ => keys.push(restaging_key(now)),
             }
         }
+        let with_left_out = |staged: Staged| {
+            let earlier = match &submission.lineage {
+                Some(lineage) => original.as_ref().filter(|_| lineage.kind != OriginKind::Undo),
+                // A call that was decided, and is made again, is a new request.
+                None => previous
+                    .filter(|previous| previous.is_pending() || previous.any(Status::Expired))
+                    .and_then(|previous| previous.call_at(staged.batch_position)),
+            };
+            let left_out = earlier.map(|earlier| earlier.carried_to(&staged.records, submission.is_batch));
+            (staged, left_out.unwrap_or_default())
+        };
         let staging = Staging {
-            actions: self.actions(checked, previews, previous),
-            call_keys,
+            actions: self.actions(checked, previews, previous).into_iter().map(with_left_out).collect(),
+            call_keys: &keys,
             ttl: calls
                 .iter()
                 .map(|call| call.tool.tool.ttl.unwrap_or(self.default_ttl))
@@ -145,14 +157,13 @@ impl Prepare {
             calls.iter().zip(previews).zip(idempotency_keys).zip(0..).map(|(((call, previewed), key), position)| {
                 let Previewed { preview, input_notes, groups, plan, is_indivisible, is_undoable } = previewed;
                 let deletes = deleted_count(&groups) > 0;
-                let earlier = previous.and_then(|previous| {
-                    previous.actions().iter().find(|action| action.staged.batch_position == position)
-                });
+                let earlier = previous.and_then(|previous| previous.call_at(position));
                 // An original that may have written is worth a warning even if its input was changed, or it was a batch's call.
                 let original = submission.lineage.as_ref().and_then(|lineage| lineage.original.warning_for_repeat());
                 let in_doubt = original.filter(|(_, repeat)| is_in_doubt(repeat));
                 let (repeat_of, repeat) = in_doubt.or_else(|| earlier?.warning_for_repeat()).unzip();
                 let described = &call.tool.contract.described;
+                let origin = submission.lineage.as_ref().map(|lineage| lineage.origin(&call.input, &preview.records));
                 Staged {
                     id: ActionId(Uuid::now_v7()),
                     requester: submission.requester.clone(),
@@ -185,7 +196,7 @@ impl Prepare {
                         Some(lineage) => lineage.revisers(),
                         None => earlier.map(|earlier| earlier.staged.revised_by_user_ids.clone()).unwrap_or_default(),
                     },
-                    origin: submission.lineage.as_ref().map(|lineage| lineage.origin(&call.input)),
+                    origin,
                     repeat_of,
                     repeat,
                 }
@@ -209,26 +220,4 @@ fn refuse_overlaps(checked: &Checked<'_>, previews: &[Previewed]) -> Result<()> 
         }
     }
     Ok(())
-}
-
-impl Lineage {
-    /// A refresh changes no input, so it leaves its person free to approve.
-    fn revisers(&self) -> Vec<String> {
-        let mut revisers = self.original.staged.revised_by_user_ids.clone();
-        if self.kind != OriginKind::Refresh && !revisers.contains(&self.user_id) {
-            revisers.push(self.user_id.clone());
-        }
-        revisers
-    }
-
-    fn origin(&self, input: &serde_json::Value) -> Origin {
-        let original = &self.original.staged;
-        let earlier = original.origin.as_ref().map_or(&[][..], |origin| &origin.input_changes);
-        let input_changes = if self.kind == OriginKind::Undo {
-            Vec::new()
-        } else {
-            input_changes(earlier, &original.normalized_input, input)
-        };
-        Origin { kind: self.kind, action_id: original.id.0, user_id: self.user_id.clone(), input_changes }
-    }
 }

@@ -6,10 +6,9 @@ use countersign_domain::action::StoredAction;
 use countersign_domain::caller::{Agent, Features, Requester};
 use countersign_domain::config::Limits;
 use countersign_domain::intake::{check_id, note};
-use countersign_types::{
-    BatchRequest, Binding, Code, JsonText, OriginKind, PrepareRequest, QueueMode, RecordChange, RecordVersion, Result,
-    WriteGate,
-};
+use countersign_types::{BatchRequest, Binding, Code, JsonText, PrepareRequest, QueueMode, Result, WriteGate};
+
+use crate::lineage::Lineage;
 
 pub struct Submission {
     pub requester: Requester,
@@ -30,35 +29,6 @@ pub struct SentCall {
     pub input: JsonText,
     pub bindings: Vec<Binding>,
     pub preview: Option<JsonText>,
-}
-
-/// The action that a person stages anew.
-pub struct Lineage {
-    pub kind: OriginKind,
-    pub original: StoredAction,
-    pub user_id: String,
-    pub keep: Keep,
-    /// The action that the provider is to reverse, where no input of the tool could say it.
-    pub undoes: Option<StoredAction>,
-}
-
-/// Which of the previewed records go on the new card.
-pub enum Keep {
-    All,
-    Records(HashSet<String>),
-    AtVersions(Vec<RecordVersion>),
-}
-
-impl Keep {
-    pub fn keeps(&self, record: &RecordChange) -> bool {
-        match self {
-            Self::All => true,
-            Self::Records(ids) => ids.contains(&record.record_id),
-            Self::AtVersions(kept) => {
-                kept.iter().any(|kept| kept.record_id == record.record_id && kept.version == record.record_version)
-            }
-        }
-    }
 }
 
 impl Submission {

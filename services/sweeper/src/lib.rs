@@ -46,7 +46,7 @@ pub async fn serve(gate: Gate, listener: Listener) -> anyhow::Result<()> {
         )
     });
     let routes = Routes::new(SweeperServiceServer::from_arc(sweeper.clone()));
-    gate.relay_during(gate.serve(listener, SERVICE_NAME, routes, LARGEST_REQUEST)).await
+    gate.relay_during(gate.serve(listener, SERVICE_NAME, &[SERVICE_NAME], routes, LARGEST_REQUEST)).await
 }
 
 struct Sweeper {

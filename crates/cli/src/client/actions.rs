@@ -41,6 +41,8 @@ pub enum Command {
         #[arg(long)]
         page_token: Option<String>,
     },
+    /// Find actions by record, person, time or label, the latest to end first
+    Search(super::search::Args),
     /// Show an action and its diff
     Show { id: Uuid },
     /// Show who did what to an action, and when
@@ -50,7 +52,7 @@ pub enum Command {
     /// Approve an action and run it, as a person
     Confirm {
         id: Uuid,
-        /// Approve this record only; may be repeated
+        /// Approve this record only, even if someone has left it out; may be repeated
         #[arg(long = "record", value_name = "ID")]
         records: Vec<String>,
         /// Don't show the diff and ask first
@@ -63,6 +65,15 @@ pub enum Command {
         /// The model is told
         #[arg(long)]
         reason: Option<String>,
+    },
+    /// Note whether an action of unknown outcome turned out to have written
+    Finding {
+        id: Uuid,
+        /// yes or no
+        #[arg(long, required = true, action = clap::ArgAction::Set, value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+        written: bool,
+        #[arg(long)]
+        note: Option<String>,
     },
     /// Stage an action again with other input
     Revise {
@@ -96,6 +107,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             };
             session.print(&client.list(filter).await?, render::page);
         }
+        Command::Search(args) => session.print(&client.search(args.into()).await?, render::found),
         Command::Show { id } => session.print(&client.get(id).await?, render::action),
         Command::History { id } => session.print(&client.history(id).await?, |entries| render::history(entries)),
         Command::Wait { id } => report(session, &client.wait(id).await?)?,
@@ -116,6 +128,8 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             report(session, &client.confirm_with(id, how).await?)?;
         }
         Command::Cancel { id, reason } => report(session, &client.cancel(id, reason.as_deref()).await?)?,
+        Command::Finding { id, written, note } => session
+            .print(&client.record_finding(id, written, note.as_deref()).await?, |entries| render::history(entries)),
         Command::Revise { id, input } => session.print(&client.revise(id, json_argument(&input)?).await?, staged),
         Command::Refresh { id } => session.print(&client.refresh(id).await?, staged),
         Command::Undo { id } => session.print(&client.undo(id).await?, staged),

@@ -4,6 +4,7 @@ pub mod actions;
 pub mod batches;
 pub mod mcp;
 pub mod policy;
+mod search;
 pub mod tools;
 
 use std::io::{IsTerminal, Write};

@@ -21,6 +21,8 @@ pub enum Command {
     },
     /// Remove the override of the token's own scope
     Clear { agent: String },
+    /// Show who changed an agent's overrides, newest first
+    History { agent: String },
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
@@ -33,6 +35,9 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             session.print(&client.set_policy(&agent, policy, notes.as_deref()).await?, line)
         }
         Command::Clear { agent } => session.print(&client.clear_policy(&agent).await?, line),
+        Command::History { agent } => {
+            session.print(&client.policy_history(&agent).await?, |changes| render::policy_history(changes))
+        }
     }
     Ok(())
 }

@@ -35,6 +35,7 @@ impl Stack {
         let config_file = config.map_or_else(|| sample_config(&dir), |path| Ok(path.canonicalize()?))?;
         let loaded = given.map_or_else(|| Loaded::read(&config_file), Ok)?;
         authenticator(&loaded, Some(&dir))?;
+        loaded.notifiers().and(loaded.slack_secrets())?;
 
         let postgres = Postgres::start(dir.path(), || dir.port_of("postgres"), Durability::Durable).await?;
         if let Ok(elsewhere) = dir.path().join("postgres").read_link() {
@@ -81,17 +82,21 @@ impl Stack {
         let mut variables = self.variables(config_file, is_sample)?;
         self.prepare_databases(&variables, is_sample).await?;
 
-        let services = [
+        let mut services = vec![
             (Service::Prepare, free_port()?),
             (Service::Execution, free_port()?),
             (Service::Sweeper, free_port()?),
             (Service::Gateway, port),
         ];
+        if !self.loaded.config.notifiers.is_empty() {
+            services.push((Service::Notifier, free_port()?));
+        }
         let url_of = |port| format!("http://127.0.0.1:{port}");
         let upstreams = services
-            .map(|(service, port)| (format!("COUNTERSIGN_{}_URL", service.to_string().to_uppercase()), url_of(port)));
+            .iter()
+            .map(|&(service, port)| (format!("COUNTERSIGN_{}_URL", service.to_string().to_uppercase()), url_of(port)));
         let first = self.processes.len();
-        for (service, port) in services {
+        for &(service, port) in &services {
             let mut command = Process::command(std::env::current_exe()?);
             command.args([
                 "serve",
@@ -224,11 +229,19 @@ fn withheld(config: &Config, service: Service) -> Vec<&str> {
         Service::Execution => Vec::new(),
         Service::Prepare if read.as_ref().is_some_and(|read| read != write && variable(read).is_some()) => vec![write],
         Service::Prepare => Vec::new(),
-        Service::Sweeper | Service::Gateway => [write].into_iter().chain(read).collect(),
+        Service::Sweeper | Service::Gateway | Service::Notifier => [write].into_iter().chain(read).collect(),
     });
     // A provider may share the gate's own database, and the variable that names it.
     let of_providers = of_providers.map(String::as_str).filter(|name| *name != "COUNTERSIGN_DATABASE_URL");
-    of_providers.chain((service == Service::Gateway).then_some("COUNTERSIGN_DATABASE_URL")).collect()
+    let of_notifiers = config.notifiers.values().flat_map(|notifier| {
+        let signing =
+            notifier.buttons().map(|buttons| &buttons.signing_secret_env).filter(|_| service != Service::Execution);
+        notifier.variables().into_iter().filter(move |_| service != Service::Notifier).chain(signing)
+    });
+    of_providers
+        .chain(of_notifiers.map(String::as_str))
+        .chain((service == Service::Gateway).then_some("COUNTERSIGN_DATABASE_URL"))
+        .collect()
 }
 
 async fn is_serving(url: String) -> bool {

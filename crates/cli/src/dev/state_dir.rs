@@ -135,6 +135,8 @@ impl StateDir {
             clients: Vec::new(),
             key: IssuerKey::SecretEnv(issuer_name(kind)),
             claims: ClaimPaths::default(),
+            tenant: None,
+            features: None,
         };
         KINDS.into_iter().map(|kind| Ok((issuer(kind), self.secret(kind)?))).collect()
     }

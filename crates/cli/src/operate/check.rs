@@ -40,13 +40,19 @@ pub async fn run(args: Args) -> Result<()> {
             Findings { problems, notes } = writers.check().await;
         }
         notes.iter().for_each(|note| render::note(render::visible(note)));
+        let mut store = None;
         if args.store.database_url.as_ref().is_some_and(|url| !url.is_empty()) {
             // A file may well be checked before the gate's database exists.
             match args.store.address()?.keeps_prepared_statements().await {
-                Ok(keeps) => ensure!(keeps, POOLER_ADVICE),
+                Ok(keeps) => {
+                    ensure!(keeps, POOLER_ADVICE);
+                    store = args.store.migrated().await.ok();
+                }
                 Err(error) => render::warning(format_args!("{UNREACHABLE}: {error}")),
             }
         }
+        loaded.slack_secrets()?;
+        problems.extend(loaded.notifiers()?.check(store.as_ref()).await?);
         ensure!(
             problems.is_empty(),
             "{}",

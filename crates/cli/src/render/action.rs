@@ -85,13 +85,28 @@ fn cautions(action: &Action) -> Vec<String> {
     let links = action.bindings.iter().map(|link| {
         format!("{} will be {} of the result of call {}.", link.pointer, link.result_pointer, link.from_call_id)
     });
-    [repeat, origin, runtime, batch].into_iter().flatten().chain(links).collect()
+    let left_out =
+        (action.status == Status::Pending && action.call_left_out).then(|| "Someone left this call out.".to_owned());
+    let restaged =
+        action.restaged.map(|later| format!("Staged again as {}, which is {}.", later.action_id, later.status));
+    let undone = action
+        .undo
+        .filter(|_| action.undone_record_count > 0)
+        .map(|undo| format!("Undone by {}: {} of its records.", undo.action_id, action.undone_record_count));
+    let partial = action.origin.as_ref().filter(|origin| origin.not_undone_count > 0).map(|origin| {
+        format!("A partial undo: {} of the records had changed since, and stay as they are.", origin.not_undone_count)
+    });
+    [repeat, origin, partial, runtime, batch, left_out, restaged, undone].into_iter().flatten().chain(links).collect()
 }
 
 pub(super) fn record_lines(action: &Action, kind: IntentKind, record: &RecordChange) -> Vec<String> {
     let failure = action.failed_records.iter().find(|failed| failed.record_id == record.record_id);
-    let failure =
-        failure.map(|failed| format!("  {RED}not written: {}{RED:#}", visible(&failed.error.code))).unwrap_or_default();
+    let failure = match (failure, action.new_record_ids.get(&record.record_id)) {
+        (Some(failed), _) => format!("  {RED}not written: {}{RED:#}", visible(&failed.error.code)),
+        (None, Some(key)) => format!("  {GREEN}created as {}{GREEN:#}", visible(key)),
+        _ if action.left_out_record_ids.contains(&record.record_id) => format!("  {YELLOW}left out{YELLOW:#}"),
+        _ => String::new(),
+    };
     // In a change, an id begins with its table's name.
     let id = if action.record_groups.is_empty() {
         format!("{} {}", record.entity_type, record.record_id)

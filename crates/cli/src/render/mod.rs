@@ -9,7 +9,7 @@ use std::fmt::Display;
 
 pub use action::{action, batch, outcome};
 use anstream::eprintln;
-pub use summary::{event, history, page};
+pub use summary::{event, found, history, page, policy_history};
 pub use text::{json, json_line, shell_word, visible};
 
 pub mod style {

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::Problem;
+use crate::intake::check_id;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +24,40 @@ pub struct Issuer {
     pub clients: Vec<String>,
     pub key: IssuerKey,
     pub claims: ClaimPaths,
+    /// The tenant of all its tokens, whatever they claim.
+    pub tenant: Option<String>,
+    pub features: Option<FeatureMap>,
+}
+
+/// Features for people whose tokens say only who they are.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct FeatureMap {
+    emails: BTreeMap<String, Vec<String>>,
+    domains: BTreeMap<String, Vec<String>>,
+    groups: BTreeMap<String, Vec<String>>,
+}
+
+impl FeatureMap {
+    pub fn granted_to(&self, email: Option<&str>, domain: Option<&str>, groups: &[&str]) -> Vec<&str> {
+        // Only ASCII is folded: the Kelvin sign must not pass for a K.
+        let is = |own: Option<&str>, name: &str| own.is_some_and(|own| own.eq_ignore_ascii_case(name));
+        let entries = (self.emails.iter().filter(|(name, _)| is(email, name)))
+            .chain(self.domains.iter().filter(|(name, _)| is(domain, name)))
+            .chain(self.groups.iter().filter(|(name, _)| groups.contains(&name.as_str())));
+        entries.flat_map(|(_, features)| features).map(String::as_str).collect()
+    }
+
+    fn check(&self, issuer: &str) -> Result<(), Problem> {
+        let email = self.emails.keys().find(|email| !email.contains('@'));
+        let domain = self.domains.keys().find(|domain| domain.contains(['@', '*']));
+        let (key, wrong, fix) = match (email, domain) {
+            (Some(email), _) => ("emails", email, r#"write a whole address, such as "name@example.com""#),
+            (_, Some(domain)) => ("domains", domain, r#"write one domain alone, such as "example.com""#),
+            _ => return Ok(()),
+        };
+        Err(Problem::new(&["issuers", issuer, "features", key, wrong], format!("{wrong:?} can never match"), fix))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +77,11 @@ pub struct ClaimPaths {
     pub agent: String,
     pub features: String,
     pub client: String,
+    pub email: String,
+    pub email_verified: String,
+    pub groups: String,
+    /// Without it, the domain is that of the verified e-mail address.
+    pub domain: Option<String>,
 }
 
 impl Default for ClaimPaths {
@@ -53,6 +93,10 @@ impl Default for ClaimPaths {
             agent: "agent".into(),
             features: "features".into(),
             client: "azp".into(),
+            email: "email".into(),
+            email_verified: "email_verified".into(),
+            groups: "groups".into(),
+            domain: None,
         }
     }
 }
@@ -70,6 +114,8 @@ pub(super) struct IssuerEntry {
     secret_env: Option<String>,
     #[serde(default)]
     claims: ClaimPaths,
+    tenant: Option<String>,
+    features: Option<FeatureMap>,
 }
 
 impl IssuerEntry {
@@ -83,8 +129,22 @@ impl IssuerEntry {
                 return Err(Problem::new(&["issuers", name], "an issuer needs one source of keys", fix));
             }
         };
-        let Self { kind, issuer, audience, clients, claims, .. } = self;
-        Ok(Issuer { kind, issuer, audience, clients, key, claims })
+        let Self { kind, issuer, audience, clients, claims, tenant, features, .. } = self;
+        let is_agents = kind == CallerKind::Agent;
+        Problem::refuse_set(
+            ["issuers", name],
+            "an issuer of agents",
+            &[("features", is_agents && features.is_some())],
+        )?;
+        features.as_ref().map(|features| features.check(name)).transpose()?;
+        if let Some(Err(error)) = tenant.as_deref().map(|tenant| check_id("tenant", tenant)) {
+            return Err(Problem::new(
+                &["issuers", name, "tenant"],
+                error.message,
+                "name the tenant, or remove the key",
+            ));
+        }
+        Ok(Issuer { kind, issuer, audience, clients, key, claims, tenant, features })
     }
 }
 

@@ -1,8 +1,9 @@
-//! The configuration file: providers, tools, agents, issuers and limits.
+//! The configuration file: providers, tools, agents, issuers, notifiers and limits.
 
 mod grant;
 mod issuer;
 mod mcp;
+mod notifier;
 mod problem;
 mod provider;
 mod session;
@@ -18,8 +19,9 @@ use std::num::NonZeroU32;
 
 use countersign_types::{ApprovalRule, Code, MutationPolicy, RecordGroup, Result};
 pub use grant::{Operation, Reference, TableGrant};
-pub use issuer::{CallerKind, ClaimPaths, Issuer, IssuerKey};
+pub use issuer::{CallerKind, ClaimPaths, FeatureMap, Issuer, IssuerKey};
 pub use mcp::{McpPreview, McpTool, WAIT_TOOL, former_portable_name, portable_name};
+pub use notifier::{Destination, Notifier, Show, SlackButtons};
 pub use problem::{Problem, suggestion};
 pub use provider::{McpServer, Provider};
 use serde::Deserialize;
@@ -41,6 +43,7 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentConfig>,
     pub plan_reviewed_agents: Vec<String>,
     pub issuers: BTreeMap<String, Issuer>,
+    pub notifiers: BTreeMap<String, Notifier>,
     pub limits: Limits,
     pub timing: Timing,
     pub retention: Retention,
@@ -93,6 +96,7 @@ struct File {
     agents: BTreeMap<String, AgentConfig>,
     plan_reviewed_agents: Vec<String>,
     issuers: BTreeMap<String, issuer::IssuerEntry>,
+    notifiers: BTreeMap<String, notifier::NotifierEntry>,
     limits: Limits,
     timing: Timing,
     retention: Retention,
@@ -110,6 +114,7 @@ impl Config {
 
         let providers = checked(file.providers, &mut problems, |name, entry| entry.check(name));
         let issuers = checked(file.issuers, &mut problems, |name, entry| entry.check(name));
+        let notifiers = checked(file.notifiers, &mut problems, |name, entry| entry.check(name));
         problems.extend(issuer::confusable(&issuers));
         // A tool whose provider is at fault has been reported already.
         let tools = file.tools.into_iter().filter(|(_, tool)| providers.contains_key(&tool.provider)).collect();
@@ -128,7 +133,19 @@ impl Config {
             return Err(problems.iter().map(|problem| source.render(problem)).collect());
         }
         let File { agents, plan_reviewed_agents, limits, timing, retention, http, sign_in, .. } = file;
-        Ok(Self { providers, tools, agents, plan_reviewed_agents, issuers, limits, timing, retention, http, sign_in })
+        Ok(Self {
+            providers,
+            tools,
+            agents,
+            plan_reviewed_agents,
+            issuers,
+            notifiers,
+            limits,
+            timing,
+            retention,
+            http,
+            sign_in,
+        })
     }
 
     pub fn agent(&self, id: &str) -> Result<&AgentConfig> {
@@ -224,6 +241,14 @@ impl File {
         }
         for agent in &self.plan_reviewed_agents {
             problems.extend(missing(&self.agents, "agents", agent, &["plan_reviewed_agents", agent]));
+        }
+        for (name, notifier) in &self.notifiers {
+            for agent in notifier.agents.iter().flatten() {
+                problems.extend(missing(&self.agents, "agents", agent, &["notifiers", name, "agents", agent]));
+            }
+            for tool in notifier.tools.iter().flatten() {
+                problems.extend(missing(&self.tools, "tools", tool, &["notifiers", name, "tools", tool]));
+            }
         }
         problems
     }

@@ -73,21 +73,7 @@ pub(super) struct ProviderEntry {
 impl ProviderEntry {
     pub(super) fn check(self, name: &str) -> Result<Provider, Problem> {
         let section = ["providers", name];
-        let variable = |key: &str, value: Option<String>| {
-            let example = format!(
-                "{}_{}",
-                name.to_uppercase().replace(['.', '-'], "_"),
-                key.trim_end_matches("_env").to_uppercase()
-            );
-            let fix = format!("write {key} = {example:?}, and put the value in that environment variable");
-            match value {
-                Some(variable) if is_variable_name(&variable) => Ok(variable),
-                Some(_) => {
-                    Err(Problem::new(&["providers", name, key], format!("{key} must be a variable's name"), fix))
-                }
-                None => Err(Problem::new(&section, format!("this provider needs {key}"), fix)),
-            }
-        };
+        let variable = |key: &str, value| Problem::require_variable(section, key, value);
         let optional = |key, value: Option<String>| value.map(|value| variable(key, Some(value))).transpose();
         let timeout = Duration::from_secs(self.timeout_seconds.map_or(30, NonZeroU16::get).into());
         let keys = [
@@ -103,9 +89,7 @@ impl ProviderEntry {
             ("token_env", self.token_env.is_some()),
             ("timeout_seconds", self.timeout_seconds.is_some()),
         ];
-        let takes_only = |kind, own: &[&str]| {
-            Problem::refuse_set(section, kind, &keys.map(|(key, is_set)| (key, is_set && !own.contains(&key))))
-        };
+        let takes_only = |kind, own: &[&str]| Problem::refuse_all_but(section, kind, &keys, own);
         match self.kind {
             Kind::Postgres => {
                 takes_only(
@@ -152,8 +136,4 @@ impl ProviderEntry {
             Kind::Runtime => takes_only("a runtime provider", &[]).map(|()| Provider::Runtime),
         }
     }
-}
-
-fn is_variable_name(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

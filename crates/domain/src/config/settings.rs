@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::time::Duration;
 
@@ -150,4 +151,7 @@ pub struct SignIn {
     pub client_secret_env: Option<String>,
     #[serde(default)]
     pub scopes: Vec<String>,
+    /// More for the authorization request, such as Google's `access_type`.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
 }

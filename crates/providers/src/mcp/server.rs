@@ -115,7 +115,7 @@ impl Server {
     pub(super) async fn tools(&self) -> Result<Vec<rmcp::model::Tool>> {
         let list = async || {
             let session = self.session().await?;
-            self.ask(&session, session.list_all_tools()).await.map_err(|error| self.unavailable(error))
+            self.ask(&session, session.list_all_tools()).await.map_err(|error| self.failed(error))
         };
         // A server that restarted has forgotten the session, which only a failed request shows.
         let had_session = self.session.lock().await.is_some();
@@ -154,7 +154,7 @@ impl Server {
             {
                 Err(not_run(&error.message))
             }
-            Err(error) => Err(RunError::Doubt(self.unavailable(error))),
+            Err(error) => Err(RunError::Doubt(self.failed(error))),
         }
     }
 
@@ -189,8 +189,17 @@ impl Server {
             };
             Ok(current.insert(Arc::new(session)).clone())
         };
-        let late = |_| self.unavailable(format_args!("no answer within {} s", self.timeout.as_secs()));
-        tokio::time::timeout(self.timeout, connected).await.map_err(late)?
+        let timeout = self.timeout;
+        tokio::time::timeout(timeout, connected).await.map_err(|_| self.failed(ServiceError::Timeout { timeout }))?
+    }
+
+    fn failed(&self, error: ServiceError) -> countersign_types::Error {
+        match error {
+            ServiceError::Timeout { timeout } => {
+                self.unavailable(format_args!("no answer within {} s", timeout.as_secs()))
+            }
+            other => self.unavailable(other),
+        }
     }
 
     async fn connect(&self, lifecycle: ClientLifecycleMode) -> Result<Session> {

@@ -9,8 +9,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::ApiResult;
-use super::extract::{Body, Id, Patience, Query, Services};
+use super::extract::{Body, Id, Patience, Query};
+use super::{ApiResult, Services};
 use crate::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -21,6 +21,8 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(wait))
         .routes(routes!(confirm))
         .routes(routes!(cancel))
+        .routes(routes!(change_selection))
+        .routes(routes!(record_finding))
         .routes(routes!(revise))
         .routes(routes!(refresh))
         .routes(routes!(undo))
@@ -102,7 +104,7 @@ struct Until {
     until_claimable: bool,
 }
 
-/// Wait for an action to end. If it was superseded, the answer is its successor's.
+/// Wait for an action to end. If it was superseded, or staged again by a person after it expired, the answer is its successor's.
 #[utoipa::path(get, path = "/api/ai/actions/{id}/wait", params(("id" = Uuid, Path), Patience, Until), responses(Awaited))]
 async fn wait(
     services: Services,
@@ -119,7 +121,7 @@ async fn wait(
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct ConfirmBody {
-    /// Approve these records only; the rest fail as `declined`.
+    /// Approve these records only; the rest fail as `declined`. Without it: all that nobody has left out.
     #[serde(default, deserialize_with = "never_null")]
     #[schema(nullable = false)]
     record_ids: Option<Vec<String>>,
@@ -172,6 +174,34 @@ pub struct CancelBody {
 #[utoipa::path(post, path = "/api/ai/actions/{id}/cancel", params(("id" = Uuid, Path)), request_body = Option<CancelBody>, responses((status = 200, description = "It is cancelled.", body = Outcome)))]
 async fn cancel(services: Services, Id(id): Id, Body(body): Body<CancelBody>) -> ApiResult<Json<Outcome>> {
     Ok(Json(services.execution.cancel(id, body.reason.as_deref()).await?))
+}
+
+/// Names an action's records by their ids, and a batch's calls by their call ids.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct SelectionBody {
+    pub leave_out: Vec<String>,
+    pub put_back: Vec<String>,
+}
+
+/// Untick or tick records for everyone who decides the action. It approves nothing.
+#[utoipa::path(post, path = "/api/ai/actions/{id}/selection", params(("id" = Uuid, Path)), request_body = SelectionBody, responses((status = 200, description = "The action now.", body = Action)))]
+async fn change_selection(services: Services, Id(id): Id, Body(body): Body<SelectionBody>) -> ApiResult<Json<Action>> {
+    Ok(Json(services.execution.change_selection(id, &body.leave_out, &body.put_back).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct FindingBody {
+    written: bool,
+    /// Up to 500 characters.
+    note: Option<String>,
+}
+
+/// Note in the history whether an action of unknown outcome turned out to have written.
+#[utoipa::path(post, path = "/api/ai/actions/{id}/finding", params(("id" = Uuid, Path)), request_body = FindingBody, responses((status = 200, description = "The steps.", body = History)))]
+async fn record_finding(services: Services, Id(id): Id, Body(body): Body<FindingBody>) -> ApiResult<Json<History>> {
+    Ok(Json(History { entries: services.execution.record_finding(id, body.written, body.note.as_deref()).await? }))
 }
 
 #[derive(Deserialize, ToSchema)]

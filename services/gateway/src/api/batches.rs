@@ -6,9 +6,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::ApiResult;
-use super::actions::{CancelBody, ended_status, staged_status};
-use super::extract::{Body, Id, Patience, Query, Services};
+use super::actions::{CancelBody, SelectionBody, ended_status, staged_status};
+use super::extract::{Body, Id, Patience, Query};
+use super::{ApiResult, Services};
 use crate::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -18,6 +18,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(wait_batch))
         .routes(routes!(confirm_batch))
         .routes(routes!(cancel_batch))
+        .routes(routes!(change_batch_selection))
 }
 
 fn outcome(outcome: BatchOutcome) -> (StatusCode, Json<BatchOutcome>) {
@@ -85,4 +86,14 @@ async fn confirm_batch(
 #[utoipa::path(post, path = "/api/ai/batches/{id}/cancel", params(("id" = Uuid, Path)), request_body = Option<CancelBody>, responses((status = 200, description = "It is cancelled.", body = BatchOutcome)))]
 async fn cancel_batch(services: Services, Id(id): Id, Body(body): Body<CancelBody>) -> ApiResult<Json<BatchOutcome>> {
     Ok(Json(services.execution.cancel_batch(id, body.reason.as_deref()).await?))
+}
+
+/// Untick or tick calls for everyone who decides the batch. It approves nothing.
+#[utoipa::path(post, path = "/api/ai/batches/{id}/selection", params(("id" = Uuid, Path)), request_body = SelectionBody, responses((status = 200, description = "The batch now.", body = Batch)))]
+async fn change_batch_selection(
+    services: Services,
+    Id(id): Id,
+    Body(body): Body<SelectionBody>,
+) -> ApiResult<Json<Batch>> {
+    Ok(Json(services.execution.change_batch_selection(id, &body.leave_out, &body.put_back).await?))
 }

@@ -8,7 +8,8 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 pub const HEADER: &str = "actionId,batchId,createdAt,resolvedAt,status,organizationId,agentId,toolName,intent,requestedBy,\
-                          approvedBy,resolvedBy,reason,recordId,recordLabel,recordError,field,before,after";
+                          approvedBy,resolvedBy,reason,recordId,recordLabel,recordError,field,before,after,\
+                          entityType,beforeIsNull,afterIsNull";
 
 pub fn rows(action: Action) -> impl Iterator<Item = anyhow::Result<Vec<u8>>> {
     let of_action = Arc::new(cells_of(&action));
@@ -28,9 +29,14 @@ pub fn rows(action: Action) -> impl Iterator<Item = anyhow::Result<Vec<u8>>> {
         if record.field_diff.is_empty() {
             record.field_diff.push(FieldDiff::default());
         }
-        let of_action = of_action.clone();
+        let (of_action, entity_type) = (of_action.clone(), format!("{:.200}", record.entity_type));
         record.field_diff.into_iter().map(move |diff| {
-            row(of_action.iter().chain(&of_record).chain(&[diff.field, plain(&diff.before), plain(&diff.after)]))
+            let (before, after) = (plain(diff.before, diff.before_display), plain(diff.after, diff.after_display));
+            // A spreadsheet shows null and empty text alike, however they are quoted.
+            let [before_is_null, after_is_null] = [&before, &after].map(|cell| cell.is_none().to_string());
+            let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
+            let own = [diff.field, before, after, entity_type.clone(), before_is_null, after_is_null];
+            row(of_action.iter().chain(&of_record).chain(&own))
         })
     })
 }
@@ -64,11 +70,12 @@ fn row<'a>(cells: impl Iterator<Item = &'a String>) -> anyhow::Result<Vec<u8>> {
     Ok(writer.into_inner()?)
 }
 
-fn plain(value: &Value) -> String {
+/// None for null. A null that has a display text stands for something else, such as a new row's key.
+fn plain(value: Value, display: Option<String>) -> Option<String> {
     match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
+        Value::Null => display,
+        Value::String(text) => Some(text),
+        other => Some(other.to_string()),
     }
 }
 

@@ -6,7 +6,6 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use countersign_client::Client;
 use countersign_domain::ids::parse_id;
 use countersign_domain::intake::strictly;
 use countersign_service::begin_waiting;
@@ -18,25 +17,6 @@ use uuid::Uuid;
 
 use super::error::{ApiError, ApiResult};
 use crate::Shared;
-
-/// The services, as this request's caller.
-pub struct Services {
-    pub prepare: Client,
-    pub execution: Client,
-}
-
-impl FromRequestParts<Shared> for Services {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(request: &mut Parts, gateway: &Shared) -> ApiResult<Self> {
-        let token = gateway.token(request)?;
-        let traceparent = request.headers.get("traceparent").and_then(|value| value.to_str().ok());
-        let as_caller = |client: &Client| {
-            client.with_token(&token).map(|client| traceparent.into_iter().fold(client, Client::with_traceparent))
-        };
-        Ok(Self { prepare: as_caller(&gateway.prepare)?, execution: as_caller(&gateway.execution)? })
-    }
-}
 
 /// A route's one path parameter.
 pub struct Name(pub String);

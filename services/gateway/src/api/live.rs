@@ -14,8 +14,8 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::ApiResult;
-use super::extract::{Patience, Query, Services};
+use super::extract::{Patience, Query};
+use super::{ApiResult, Services};
 use crate::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {
@@ -49,7 +49,7 @@ async fn wait_for_changes(
 ///
 /// Each event is named `changes`, has a `Changes` object as its data and the cursor as its id. The
 /// first comes at once; after a reconnect with `Last-Event-ID`, it lists what was missed. The stream
-/// ends when the token expires.
+/// ends when the token expires, or the session ends.
 #[utoipa::path(get, path = "/api/ai/events", params(Since), responses((status = 200, description = "The stream.", content_type = "text/event-stream")))]
 async fn stream_changes(
     State(gateway): State<Shared>,
@@ -60,10 +60,10 @@ async fn stream_changes(
     let cursor = headers.get("last-event-id").and_then(|id| id.to_str().ok()).or(since.cursor.as_deref());
     // Before the stream begins, so that a refusal can still be an HTTP status.
     let first = services.execution.wait_for_changes(cursor, Duration::ZERO).await?;
-    let later = stream::unfold((services.execution, first.cursor.clone()), async |(execution, cursor)| {
-        let changes = execution.wait_for_changes(Some(&cursor), Duration::from_secs(25)).await.ok()?;
+    let later = stream::unfold((services, first.cursor.clone()), async |(services, cursor)| {
+        let changes = services.execution.wait_for_changes(Some(&cursor), Duration::from_secs(25)).await.ok()?;
         let cursor = changes.cursor.clone();
-        Some((changes, (execution, cursor)))
+        Some((changes, (services.as_of_now().await.ok()?, cursor)))
     });
     let events = stream::iter([first])
         .chain(later)

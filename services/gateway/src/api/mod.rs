@@ -9,12 +9,15 @@ mod extract;
 mod live;
 mod policies;
 mod runtime;
+mod search;
+mod services;
 mod tools;
 
 use axum::routing::get;
 use axum::{Json, Router};
 pub use error::{ApiResult, no_such_route};
-pub use extract::{Query, RawBody, Services};
+pub use extract::{Name, Query, RawBody};
+pub use services::{PERSON_HEADER, Services};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, ResponseBuilder};
@@ -38,6 +41,7 @@ pub fn routes() -> Router<Shared> {
         tools::routes(),
         policies::routes(),
         live::routes(),
+        search::routes(),
         export::routes(),
     ];
     let (router, mut document) = parts

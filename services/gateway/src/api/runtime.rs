@@ -8,9 +8,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::ApiResult;
 use super::actions::{Awaited, outcome};
-use super::extract::{Body, Id, Services};
+use super::extract::{Body, Id};
+use super::{ApiResult, Services};
 use crate::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {

@@ -6,9 +6,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::ApiResult;
 use super::actions::InputBody;
-use super::extract::{Body, Name, Services};
+use super::extract::{Body, Name};
+use super::{ApiResult, Services};
 use crate::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {

@@ -61,10 +61,14 @@ pub async fn preview(
     }
 
     call.follow_references(&mut drafts, request.follows_other_calls).await?;
-    // In a batch an earlier call may remove the dependents, so only the write can tell.
-    if !request.follows_other_calls && operation != Operation::Insert {
-        call.refuse_dependents(&drafts).await?;
-    }
+    let warning = match call.first_with_dependents(&drafts).await? {
+        // In a batch an earlier call may remove the dependents, so only the write can tell.
+        Some((_, error)) if request.follows_other_calls => {
+            Some(format!("Warning: {} now. Unless an earlier call changes that, this one will fail.", error.message))
+        }
+        Some((index, error)) => return Err(error.at(&drafts[index].requested.pointer).into()),
+        None => None,
+    };
 
     let sketches: Vec<_> = drafts.iter().map(|draft| &draft.after).collect();
     if let Some((index, error)) = call.foresee(&drafts, request.follows_other_calls).await? {
@@ -74,8 +78,11 @@ pub async fn preview(
     let unchanged = asked - drafts.len();
     let left_out = (unchanged > 0)
         .then(|| format!("Left out, because there is nothing to change: {unchanged} of the records asked for."));
-    let sentences =
-        input_notes.iter().cloned().chain(left_out).chain(remarks::of_database(table, operation, &sketches, false));
+    let sentences = warning
+        .into_iter()
+        .chain(input_notes.iter().cloned())
+        .chain(left_out)
+        .chain(remarks::of_database(table, operation, &sketches, false));
     let side_effects_summary = remarks::summary(sentences);
     let preview = Preview { records: drafts.into_iter().map(|draft| draft.change).collect(), side_effects_summary };
     Ok(Previewed { preview, input_notes, ..Previewed::default() })
@@ -236,8 +243,11 @@ impl Call<'_> {
         Ok(self.scoped.duplicates(self.operation, (&rows, &ids), &Overlays::default(), |_| true).await?.err())
     }
 
-    /// Refuses the first record that other rows depend on.
-    async fn refuse_dependents(&self, drafts: &[Draft]) -> Fallible<()> {
+    /// The first record that other rows depend on.
+    async fn first_with_dependents(&self, drafts: &[Draft]) -> Fallible<Option<(usize, Error)>> {
+        if self.operation == Operation::Insert {
+            return Ok(None);
+        }
         let (scoped, relation) = (self.scoped, &self.scoped.table.relation);
         let is_delete = self.operation == Operation::Delete;
         let mut hits = Vec::new();
@@ -270,8 +280,8 @@ impl Call<'_> {
             let holders = scoped.holders(dependent, &keys, excused.as_ref()).await?;
             hits.extend(holders.first().and_then(|&at| affected.get(at)).map(|&at| (at, dependent)));
         }
-        let Some(first) = hits.iter().map(|(at, _)| *at).min() else { return Ok(()) };
+        let Some(first) = hits.iter().map(|(at, _)| *at).min() else { return Ok(None) };
         let dependents = hits.into_iter().filter(|(at, _)| *at == first).map(|(_, dependent)| dependent);
-        Err(has_dependents(dependents, &drafts[first].change.record_id).at(&drafts[first].requested.pointer).into())
+        Ok(Some((first, has_dependents(dependents, &drafts[first].change.record_id))))
     }
 }

@@ -1,0 +1,1 @@
+DELETE FROM ai_sessions WHERE id = $1

@@ -1,0 +1,113 @@
+//! What has been told of a proposal, and what is to be told next.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use time::OffsetDateTime;
+
+/// A step wakes its row sooner. This is only in case the row outlives its proposal.
+const LOOK_AGAIN: Duration = Duration::from_hours(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    Staged,
+    /// It has this many approvals, and needs more.
+    Endorsed(usize),
+    Expiring,
+    Ended,
+}
+
+/// It is stored, so a field that is added needs a default.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Told {
+    staged: bool,
+    approvals: usize,
+    expiring: bool,
+    /// Slack's own ids of the channel and the message.
+    pub slack_message: Option<(String, String)>,
+}
+
+/// As much of a proposal as bears on what to tell.
+#[derive(Debug, Clone, Copy)]
+pub struct Standing {
+    pub is_pending: bool,
+    pub has_ended: bool,
+    pub approvals: usize,
+    pub created_at: OffsetDateTime,
+    pub expires_at: OffsetDateTime,
+    pub now: OffsetDateTime,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Next {
+    Tell(Occasion),
+    WaitUntil(OffsetDateTime),
+}
+
+impl Told {
+    /// A program gets the staging even when it is old news, and a person doesn't.
+    pub fn next(&self, standing: Standing, remind_before: Duration, is_for_people: bool) -> Next {
+        let Standing { has_ended, approvals, created_at, expires_at, now, .. } = standing;
+        let is_open = standing.is_pending && now < expires_at;
+        let remind_at = expires_at - remind_before.min((expires_at - created_at).unsigned_abs() / 2);
+        let will_remind = is_open && !self.expiring && !remind_before.is_zero();
+        match () {
+            () if !self.staged && (is_open || !is_for_people) => Next::Tell(Occasion::Staged),
+            () if has_ended => Next::Tell(Occasion::Ended),
+            () if is_open && approvals > self.approvals => Next::Tell(Occasion::Endorsed(approvals)),
+            () if will_remind && now >= remind_at => Next::Tell(Occasion::Expiring),
+            () if will_remind => Next::WaitUntil(remind_at),
+            () => Next::WaitUntil(now + LOOK_AGAIN),
+        }
+    }
+
+    pub fn note(&mut self, occasion: Occasion) {
+        match occasion {
+            Occasion::Staged => self.staged = true,
+            Occasion::Endorsed(count) => self.approvals = count,
+            Occasion::Expiring => self.expiring = true,
+            Occasion::Ended => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Occasion::*;
+
+    use super::*;
+
+    fn at(seconds: u64) -> OffsetDateTime {
+        OffsetDateTime::UNIX_EPOCH + Duration::from_secs(seconds)
+    }
+
+    fn pending(now: u64, approvals: usize) -> Standing {
+        Standing { is_pending: true, has_ended: false, approvals, created_at: at(0), expires_at: at(100), now: at(now) }
+    }
+
+    #[test]
+    fn each_occasion_is_told_once_and_a_reminder_comes_no_sooner_than_halfway() {
+        let (mut told, remind_before) = (Told::default(), Duration::from_secs(300));
+        for (standing, expected) in [
+            (pending(0, 1), Next::Tell(Staged)),
+            (pending(0, 1), Next::Tell(Endorsed(1))),
+            (pending(1, 1), Next::WaitUntil(at(50))),
+            (pending(50, 1), Next::Tell(Expiring)),
+            (pending(60, 1), Next::WaitUntil(at(3660))),
+            (Standing { is_pending: false, has_ended: true, ..pending(70, 2) }, Next::Tell(Ended)),
+        ] {
+            assert_eq!(told.next(standing, remind_before, true), expected);
+            if let Next::Tell(occasion) = expected {
+                told.note(occasion);
+            }
+        }
+    }
+
+    #[test]
+    fn nobody_is_asked_to_decide_what_has_ended() {
+        let ended = Standing { is_pending: false, has_ended: true, ..pending(1, 1) };
+        let first = |is_for_people| Told::default().next(ended, Duration::ZERO, is_for_people);
+        assert_eq!([first(true), first(false)], [Next::Tell(Ended), Next::Tell(Staged)]);
+    }
+}

@@ -1,0 +1,135 @@
+//! One Slack message for a proposal, kept up to date.
+
+use countersign_domain::text::for_slack;
+use countersign_types::Status;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::channel::{Undelivered, accepted};
+use crate::news::News;
+use crate::progress::Occasion;
+
+/// Slack's limit on a section's text.
+const SECTION_CHARS: usize = 3000;
+/// Slack allows 50 blocks, but refuses a message whose text comes to much more than this.
+const DIFF_SECTIONS: usize = 3;
+
+pub struct Slack {
+    pub http: reqwest::Client,
+    pub api_url: Url,
+    pub token: String,
+    pub channel: String,
+    pub has_buttons: bool,
+}
+
+impl Slack {
+    /// `posted` has the ids of the channel and the message, once there is one.
+    pub async fn send(&self, news: &News<'_>, posted: &mut Option<(String, String)>) -> Result<(), Undelivered> {
+        let mut message = json!({
+            "channel": self.channel,
+            "text": for_slack(&news.headline()),
+            "mrkdwn": false,
+            "parse": "none",
+            "unfurl_links": false,
+            "unfurl_media": false,
+        });
+        if let Some((channel, ts)) = posted {
+            let mut message = message.clone();
+            message["channel"] = json!(channel);
+            // An edit notifies nobody.
+            if news.occasion == Occasion::Expiring {
+                message["thread_ts"] = json!(ts);
+                return self.call("chat.postMessage", &message).await?.map(drop).map_err(refused);
+            }
+            (message["ts"], message["blocks"]) = (json!(ts), blocks(news, self.has_buttons));
+            match self.call("chat.update", &message).await? {
+                // Someone deleted it, so it is posted anew.
+                Err(error) if error == "message_not_found" => {}
+                answer => return answer.map(drop).map_err(refused),
+            }
+        }
+        message["blocks"] = blocks(news, self.has_buttons);
+        let answer = self.call("chat.postMessage", &message).await?.map_err(refused)?;
+        *posted =
+            answer["channel"].as_str().zip(answer["ts"].as_str()).map(|(channel, ts)| (channel.into(), ts.into()));
+        Ok(())
+    }
+
+    pub async fn probe(&self) -> Result<(), Undelivered> {
+        self.call("auth.test", &json!({})).await?.map(drop).map_err(refused)
+    }
+
+    /// The inner error is Slack's own name for a refusal, which comes with the status 200.
+    async fn call(&self, method: &str, body: &Value) -> Result<Result<Value, String>, Undelivered> {
+        let url = format!("{}/{method}", self.api_url.as_str().trim_end_matches('/'));
+        let request =
+            self.http.post(url).bearer_auth(&self.token).header("content-type", "application/json; charset=utf-8");
+        let answer: Value = accepted(request.body(body.to_string())).await?.json().await?;
+        Ok(if answer["ok"] == true { Ok(answer) } else { Err(answer["error"].as_str().unwrap_or_default().into()) })
+    }
+}
+
+fn refused(error: String) -> Undelivered {
+    Undelivered::new(format_args!("Slack answered {error}"))
+}
+
+/// Slack finds no mention, link or format in this kind of text.
+fn plain(text: &str) -> Value {
+    json!({"type": "plain_text", "text": text, "emoji": false})
+}
+
+/// Whole lines, in as many sections as a message has room for, and whether that was all of them.
+fn sections(lines: impl Iterator<Item = String>, room: usize) -> (Vec<String>, bool) {
+    let (mut sections, length) = (Vec::<String>::new(), |text: &str| text.encode_utf16().count());
+    for line in lines.map(|line| for_slack(&line)).filter(|line| !line.is_empty()) {
+        let has_room = sections.len() < room && length(&line) <= SECTION_CHARS;
+        match sections.last_mut().filter(|last| length(last) + length(&line) < SECTION_CHARS) {
+            Some(last) => last.extend(["\n", &line]),
+            None if has_room => sections.push(line),
+            None => return (sections, false),
+        }
+    }
+    (sections, true)
+}
+
+fn blocks(news: &News<'_>, has_buttons: bool) -> Value {
+    let (facts, _) = sections([news.headline()].into_iter().chain(news.facts()), 1);
+    let (diff, is_whole) = sections(news.diff(), DIFF_SECTIONS);
+    let rest = (!is_whole).then(|| "This is not all of it. The card has the whole diff.".to_owned());
+    let texts = facts.into_iter().chain(diff).chain(rest).map(|text| json!({"type": "section", "text": plain(&text)}));
+
+    let may_decide =
+        has_buttons && news.shows_diff && is_whole && !news.has_left_out && news.status() == Status::Pending;
+    let mut buttons = if may_decide { decisions(news).into() } else { Vec::new() };
+    buttons.push(json!({"type": "button", "action_id": "open", "text": plain("Open the card"), "url": news.first().approval_url}));
+    texts.chain([json!({"type": "actions", "elements": buttons})]).collect()
+}
+
+fn decisions(news: &News<'_>) -> [Value; 2] {
+    let button = |verb, label, style| json!({"type": "button", "action_id": verb, "text": plain(label), "style": style, "value": news.proposal_id.label()});
+    let label = if news.deletes() { "Approve and delete" } else { "Approve" };
+    let mut approve = button("approve", label, "primary");
+    if news.is_dangerous() {
+        approve["confirm"] = json!({
+            "title": plain("Approve a dangerous change?"),
+            "text": plain("It deletes records, or uses a tool that is marked as dangerous."),
+            "confirm": plain(label),
+            "deny": plain("Not now"),
+            "style": "danger",
+        });
+    }
+    [approve, button("reject", "Reject", "danger")]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_diff_counts_as_whole_only_if_every_line_fits_once_it_is_escaped() {
+        let fit = |line: &str, count| sections(std::iter::repeat_n(line.to_owned(), count), DIFF_SECTIONS);
+        assert_eq!(fit("<!here>", 2), (vec!["&lt;!here&gt;\n&lt;!here&gt;".into()], true));
+        assert!(fit(&"a".repeat(3000), 3).1);
+        assert!(!fit(&"a".repeat(3000), 4).1 && !fit(&"&".repeat(601), 1).1 && !fit(&"🦀".repeat(1501), 1).1);
+    }
+}
