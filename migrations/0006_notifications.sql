@@ -55,5 +55,5 @@ WHEN (NEW.batch_position = 0)
 EXECUTE FUNCTION ai_action_queue_notifications();
 
 CREATE TRIGGER wakes_notifications AFTER UPDATE ON ai_pending_actions FOR EACH ROW
-WHEN (NEW.resolved_at IS NOT NULL OR NEW.status = 'pending' AND json_array_length(NEW.approvals) > json_array_length(OLD.approvals))
+WHEN (NEW.status <> OLD.status OR json_array_length(NEW.approvals) > json_array_length(OLD.approvals))
 EXECUTE FUNCTION ai_action_queue_notifications();

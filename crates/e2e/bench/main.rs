@@ -6,6 +6,7 @@ mod baselines;
 mod bulk;
 mod cpu;
 mod load;
+mod search;
 mod sql;
 mod statements;
 mod waiters;
@@ -33,7 +34,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let parts: Vec<_> = std::env::args().skip(1).collect();
-    let known = ["rates", "waiters", "load", "stored", "memory", "records", "sql", "statements", "expiry"];
+    let known = ["rates", "waiters", "load", "stored", "memory", "records", "search", "sql", "statements", "expiry"];
     assert!(parts.iter().all(|part| known.contains(&&**part)), "the parts are {known:?}");
     let wants = |part: &str| parts.iter().any(|wanted| wanted == part);
 
@@ -64,6 +65,9 @@ async fn main() {
         bulk::many_records(&gate).await;
     }
     drop(load);
+    if wants("search") {
+        search::time_searches(start().await).await;
+    }
     if wants("sql") {
         sql::compare().await;
     }

@@ -10,7 +10,7 @@ use reqwest::{RequestBuilder, Response};
 
 use crate::email::Email;
 use crate::news::News;
-use crate::progress::Told;
+use crate::progress::{Audience, Told};
 use crate::slack::Slack;
 use crate::webhook::Webhook;
 
@@ -80,6 +80,14 @@ impl Channel {
         channel().map_err(|(key, why)| {
             Problem::new(&["notifiers", name, key], why, "give it a value that the notifier can use")
         })
+    }
+
+    pub fn audience(&self) -> Audience {
+        match self {
+            Self::Webhook(_) => Audience::Program,
+            Self::Slack(_) => Audience::Chat,
+            Self::Email(_) => Audience::Mailbox,
+        }
     }
 
     pub async fn send(&self, news: &News<'_>, told: &mut Told) -> Result<(), Undelivered> {

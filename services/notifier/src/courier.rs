@@ -61,8 +61,8 @@ impl Courier {
             _ => return store.close_notification(&taken).await,
         };
         let mut told: Told = serde_json::from_value(taken.told.clone()).unwrap_or_default();
-        let (standing, is_for_people) = (standing(&proposal, config), !matches!(self.channel, Channel::Webhook(_)));
-        let occasion = match told.next(standing, notifier.remind_before, is_for_people) {
+        let standing = standing(&proposal, config);
+        let occasion = match told.next(standing, notifier.remind_before, self.channel.audience()) {
             Next::Tell(occasion) => occasion,
             Next::WaitUntil(moment) => return store.advance_notification(&taken, &told, moment).await,
         };

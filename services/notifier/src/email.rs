@@ -1,9 +1,12 @@
 //! Plain text over SMTP. Its one link opens the card, and decides nothing.
 
+use std::net::IpAddr;
+
 use countersign_domain::text::visible;
-use lettre::message::header::ContentType;
+use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MessageBuilder};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use url::Url;
 
 use crate::channel::{Undelivered, Unusable};
 use crate::news::News;
@@ -24,6 +27,12 @@ impl Email {
         let advice = "the variable must hold a URL such as smtps://user:password@host or smtp://host:587?tls=required";
         let transport =
             AsyncSmtpTransport::<Tokio1Executor>::from_url(url).map_err(|_| ("url_env", advice.into()))?.build();
+        if Url::parse(url).is_ok_and(|url| shows_password(&url)) {
+            return Err((
+                "url_env",
+                "this URL would send its password in the clear; use smtps://, or add ?tls=required".into(),
+            ));
+        }
         let mailbox = |key, text: &str| {
             text.trim().parse::<Mailbox>().map_err(|_| (key, format!("{text:?} is not an e-mail address")))
         };
@@ -41,7 +50,11 @@ impl Email {
         if news.occasion != Occasion::Staged {
             message = message.in_reply_to(id_of(Occasion::Staged)).references(id_of(Occasion::Staged));
         }
-        let message = message.header(ContentType::TEXT_PLAIN).body(body(news)).map_err(Undelivered::new)?;
+        let mut message = message.header(ContentType::TEXT_PLAIN).body(body(news)).map_err(Undelivered::new)?;
+        // It keeps out-of-office replies away.
+        message
+            .headers_mut()
+            .insert_raw(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into()));
         self.transport.send(message).await.map(drop).map_err(Undelivered::new)
     }
 
@@ -51,14 +64,26 @@ impl Email {
     }
 }
 
-/// One line, in which no mail reader finds a link. The escapes are JSON's, so a quoted value means the same.
+fn shows_password(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    let has_tls = url.scheme() == "smtps" || url.query_pairs().any(|(key, value)| key == "tls" && value == "required");
+    url.password().is_some() && !has_tls && !is_local
+}
+
+/// One line without what mail readers make links of. The escapes are JSON's, so a quoted value means the same.
 fn inert(text: &str) -> String {
+    let text = visible(text).replace("://", r":\/\/");
     let mut line = String::new();
-    for part in visible(text).replace("://", r":\/\/").split_inclusive('.') {
-        match part.strip_suffix('.').filter(|before| before.to_ascii_lowercase().ends_with("www")) {
-            Some(before) => line.extend([before, r"\u002e"]),
-            None => line.push_str(part),
-        }
+    for (index, part) in text.split('.').enumerate() {
+        let dot = match () {
+            () if index == 0 => "",
+            () if line.as_bytes().last_chunk::<3>().is_some_and(|last| last.eq_ignore_ascii_case(b"www")) => r"\u002e",
+            // A word joiner shows as nothing, and keeps a bare host name from reading as one.
+            () if part.starts_with(char::is_alphabetic) => "\u{2060}.",
+            () => ".",
+        };
+        line.extend([dot, part]);
     }
     line
 }
@@ -83,7 +108,19 @@ mod tests {
     fn outside_text_makes_no_link_and_no_line_and_keeps_its_meaning() {
         let value = "see https://a.example or WWW.b.example\r\nBcc: c@example.com";
         let line = inert(&serde_json::json!(value).to_string());
-        assert!(!line.contains("://") && !line.contains("WWW.") && !line.contains('\n'), "{line}");
-        assert_eq!(serde_json::from_str::<String>(&line).unwrap(), value);
+        assert!(
+            !line.contains("://") && !line.contains("WWW.") && !line.contains('\n') && !line.contains("a.example"),
+            "{line}"
+        );
+        assert_eq!(serde_json::from_str::<String>(&line.replace('\u{2060}', "")).unwrap(), value);
+    }
+
+    #[test]
+    fn a_password_leaves_this_machine_only_under_tls() {
+        let shows = |url: &str| shows_password(&url.parse().unwrap());
+        assert!(shows("smtp://a:b@mail.example:587") && shows("smtp://a:b@mail.example?tls=opportunistic"));
+        let safe =
+            ["smtps://a:b@mail.example", "smtp://a:b@mail.example?tls=required", "smtp://a:b@[::1]", "smtp://relay"];
+        assert!(!safe.into_iter().any(shows));
     }
 }

@@ -62,14 +62,7 @@ impl<'a> News<'a> {
     }
 
     pub fn id_of(&self, occasion: Occasion) -> String {
-        let count = if let Occasion::Endorsed(count) = occasion { count } else { 0 };
-        let kind = match occasion {
-            Occasion::Staged => "staged",
-            Occasion::Endorsed(_) => "endorsed",
-            Occasion::Expiring => "expiring",
-            Occasion::Ended => "ended",
-        };
-        format!("msg_{:.32}", digest(json!([self.notifier, self.proposal_id.uuid(), kind, count])))
+        format!("msg_{:.32}", digest(json!([self.notifier, self.proposal_id.uuid(), occasion])))
     }
 
     /// The one that speaks for all the calls.
@@ -79,6 +72,11 @@ impl<'a> News<'a> {
         [Pending, Executing, Failed, Confirmed, Expired].into_iter().find(has).unwrap_or(Cancelled)
     }
 
+    /// Why it was cancelled. A call that was only left out of a batch has a reason too.
+    pub fn reason(&self) -> Option<&String> {
+        self.first().cancel_reason.as_ref().filter(|_| self.shows_diff && self.status() == Status::Cancelled)
+    }
+
     pub fn approvals_needed(&self) -> u32 {
         self.first().approval_rule.as_ref().map_or(1, |rule| rule.count)
     }
@@ -86,7 +84,7 @@ impl<'a> News<'a> {
     pub fn happened_at(&self) -> OffsetDateTime {
         let at = match self.occasion {
             Occasion::Staged => Some(self.standing.created_at),
-            Occasion::Endorsed(_) => self.first().approvals.last().map(|approval| approval.at),
+            Occasion::Endorsed(_) | Occasion::Approved => self.first().approvals.last().map(|approval| approval.at),
             Occasion::Expiring => None,
             Occasion::Ended => self.actions.iter().filter_map(|action| action.resolved_at).max(),
         };

@@ -8,13 +8,25 @@ use time::OffsetDateTime;
 /// A step wakes its row sooner. This is only in case the row outlives its proposal.
 const LOOK_AGAIN: Duration = Duration::from_hours(1);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Its JSON goes into a message's id, so a new name would make a retry look like news.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub enum Occasion {
     Staged,
     /// It has this many approvals, and needs more.
     Endorsed(usize),
     Expiring,
+    /// It is being run.
+    Approved,
     Ended,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// It gets the staging even when that is old news.
+    Program,
+    Mailbox,
+    /// Its message has buttons, which must go as soon as they are of no use.
+    Chat,
 }
 
 /// It is stored, so a field that is added needs a default.
@@ -24,6 +36,7 @@ pub struct Told {
     staged: bool,
     approvals: usize,
     expiring: bool,
+    approved: bool,
     /// Slack's own ids of the channel and the message.
     pub slack_message: Option<(String, String)>,
 }
@@ -46,15 +59,17 @@ pub enum Next {
 }
 
 impl Told {
-    /// A program gets the staging even when it is old news, and a person doesn't.
-    pub fn next(&self, standing: Standing, remind_before: Duration, is_for_people: bool) -> Next {
+    pub fn next(&self, standing: Standing, remind_before: Duration, audience: Audience) -> Next {
         let Standing { has_ended, approvals, created_at, expires_at, now, .. } = standing;
         let is_open = standing.is_pending && now < expires_at;
         let remind_at = expires_at - remind_before.min((expires_at - created_at).unsigned_abs() / 2);
         let will_remind = is_open && !self.expiring && !remind_before.is_zero();
         match () {
-            () if !self.staged && (is_open || !is_for_people) => Next::Tell(Occasion::Staged),
+            () if !self.staged && (is_open || audience == Audience::Program) => Next::Tell(Occasion::Staged),
             () if has_ended => Next::Tell(Occasion::Ended),
+            () if !standing.is_pending && !self.approved && audience == Audience::Chat => {
+                Next::Tell(Occasion::Approved)
+            }
             () if is_open && approvals > self.approvals => Next::Tell(Occasion::Endorsed(approvals)),
             () if will_remind && now >= remind_at => Next::Tell(Occasion::Expiring),
             () if will_remind => Next::WaitUntil(remind_at),
@@ -67,6 +82,7 @@ impl Told {
             Occasion::Staged => self.staged = true,
             Occasion::Endorsed(count) => self.approvals = count,
             Occasion::Expiring => self.expiring = true,
+            Occasion::Approved => self.approved = true,
             Occasion::Ended => {}
         }
     }
@@ -95,9 +111,10 @@ mod tests {
             (pending(1, 1), Next::WaitUntil(at(50))),
             (pending(50, 1), Next::Tell(Expiring)),
             (pending(60, 1), Next::WaitUntil(at(3660))),
+            (Standing { is_pending: false, ..pending(65, 2) }, Next::Tell(Approved)),
             (Standing { is_pending: false, has_ended: true, ..pending(70, 2) }, Next::Tell(Ended)),
         ] {
-            assert_eq!(told.next(standing, remind_before, true), expected);
+            assert_eq!(told.next(standing, remind_before, Audience::Chat), expected);
             if let Next::Tell(occasion) = expected {
                 told.note(occasion);
             }
@@ -107,7 +124,7 @@ mod tests {
     #[test]
     fn nobody_is_asked_to_decide_what_has_ended() {
         let ended = Standing { is_pending: false, has_ended: true, ..pending(1, 1) };
-        let first = |is_for_people| Told::default().next(ended, Duration::ZERO, is_for_people);
-        assert_eq!([first(true), first(false)], [Next::Tell(Ended), Next::Tell(Staged)]);
+        let first = |audience| Told::default().next(ended, Duration::ZERO, audience);
+        assert_eq!([Audience::Mailbox, Audience::Program].map(first), [Next::Tell(Ended), Next::Tell(Staged)]);
     }
 }

@@ -14,6 +14,9 @@ const SECTION_CHARS: usize = 3000;
 /// Slack allows 50 blocks, but refuses a message whose text comes to much more than this.
 const DIFF_SECTIONS: usize = 3;
 
+/// The error is Slack's own name for a refusal, which comes with the status 200.
+type Answer = Result<Value, String>;
+
 pub struct Slack {
     pub http: reqwest::Client,
     pub api_url: Url,
@@ -25,42 +28,52 @@ pub struct Slack {
 impl Slack {
     /// `posted` has the ids of the channel and the message, once there is one.
     pub async fn send(&self, news: &News<'_>, posted: &mut Option<(String, String)>) -> Result<(), Undelivered> {
-        let mut message = json!({
-            "channel": self.channel,
-            "text": for_slack(&news.headline()),
-            "mrkdwn": false,
-            "parse": "none",
-            "unfurl_links": false,
-            "unfurl_media": false,
-        });
+        let answer = match self.put(news, DIFF_SECTIONS, posted).await? {
+            // Not all of Slack's limits are documented, and no diff may keep the news from arriving.
+            Err(error) if ["invalid_blocks", "msg_blocks_too_long", "msg_too_long"].contains(&&*error) => {
+                self.put(news, 0, posted).await?
+            }
+            answer => answer,
+        };
+        answer.map(drop).map_err(refused)
+    }
+
+    async fn put(
+        &self,
+        news: &News<'_>,
+        room: usize,
+        posted: &mut Option<(String, String)>,
+    ) -> Result<Answer, Undelivered> {
+        let (text, blocks) = (for_slack(&news.headline()), blocks(news, self.has_buttons, room));
+        let message = |channel: &str| json!({"channel": channel, "text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false});
         if let Some((channel, ts)) = posted {
-            let mut message = message.clone();
-            message["channel"] = json!(channel);
+            let mut message = message(channel);
             // An edit notifies nobody.
             if news.occasion == Occasion::Expiring {
                 message["thread_ts"] = json!(ts);
-                return self.call("chat.postMessage", &message).await?.map(drop).map_err(refused);
+                return self.call("chat.postMessage", &message).await;
             }
-            (message["ts"], message["blocks"]) = (json!(ts), blocks(news, self.has_buttons));
+            (message["ts"], message["blocks"]) = (json!(ts), blocks.clone());
             match self.call("chat.update", &message).await? {
-                // Someone deleted it, so it is posted anew.
-                Err(error) if error == "message_not_found" => {}
-                answer => return answer.map(drop).map_err(refused),
+                Err(error) if ["message_not_found", "cant_update_message", "edit_window_closed"].contains(&&*error) => {
+                }
+                answer => return Ok(answer),
             }
         }
-        message["blocks"] = blocks(news, self.has_buttons);
-        let answer = self.call("chat.postMessage", &message).await?.map_err(refused)?;
-        *posted =
-            answer["channel"].as_str().zip(answer["ts"].as_str()).map(|(channel, ts)| (channel.into(), ts.into()));
-        Ok(())
+        let mut message = message(&self.channel);
+        message["blocks"] = blocks;
+        let answer = self.call("chat.postMessage", &message).await?;
+        if let Ok(new) = &answer {
+            *posted = new["channel"].as_str().zip(new["ts"].as_str()).map(|(channel, ts)| (channel.into(), ts.into()));
+        }
+        Ok(answer)
     }
 
     pub async fn probe(&self) -> Result<(), Undelivered> {
         self.call("auth.test", &json!({})).await?.map(drop).map_err(refused)
     }
 
-    /// The inner error is Slack's own name for a refusal, which comes with the status 200.
-    async fn call(&self, method: &str, body: &Value) -> Result<Result<Value, String>, Undelivered> {
+    async fn call(&self, method: &str, body: &Value) -> Result<Answer, Undelivered> {
         let url = format!("{}/{method}", self.api_url.as_str().trim_end_matches('/'));
         let request =
             self.http.post(url).bearer_auth(&self.token).header("content-type", "application/json; charset=utf-8");
@@ -92,14 +105,17 @@ fn sections(lines: impl Iterator<Item = String>, room: usize) -> (Vec<String>, b
     (sections, true)
 }
 
-fn blocks(news: &News<'_>, has_buttons: bool) -> Value {
+fn blocks(news: &News<'_>, has_buttons: bool, room: usize) -> Value {
     let (facts, _) = sections([news.headline()].into_iter().chain(news.facts()), 1);
-    let (diff, is_whole) = sections(news.diff(), DIFF_SECTIONS);
+    let (diff, is_whole) = sections(news.diff(), room);
     let rest = (!is_whole).then(|| "This is not all of it. The card has the whole diff.".to_owned());
-    let texts = facts.into_iter().chain(diff).chain(rest).map(|text| json!({"type": "section", "text": plain(&text)}));
+    let texts = facts
+        .into_iter()
+        .chain(diff)
+        .chain(rest)
+        .map(|text| json!({"type": "section", "text": plain(&text), "expand": true}));
 
-    let may_decide =
-        has_buttons && news.shows_diff && is_whole && !news.has_left_out && news.status() == Status::Pending;
+    let may_decide = has_buttons && is_whole && !news.has_left_out && news.status() == Status::Pending;
     let mut buttons = if may_decide { decisions(news).into() } else { Vec::new() };
     buttons.push(json!({"type": "button", "action_id": "open", "text": plain("Open the card"), "url": news.first().approval_url}));
     texts.chain([json!({"type": "actions", "elements": buttons})]).collect()

@@ -53,7 +53,7 @@ fn body(news: &News<'_>) -> Value {
         Occasion::Staged => "countersign.action.staged".into(),
         Occasion::Endorsed(_) => "countersign.action.endorsed".into(),
         Occasion::Expiring => "countersign.action.expiring".into(),
-        Occasion::Ended => format!("ai.action.{}", news.status()),
+        Occasion::Approved | Occasion::Ended => format!("ai.action.{}", news.status()),
     };
     let mut data = json!({
         "pendingActionId": first.id,
@@ -72,7 +72,7 @@ fn body(news: &News<'_>) -> Value {
         "actions": news.actions.iter().map(|action| call(action, news.shows_diff)).collect::<Value>(),
     });
     if news.shows_diff {
-        (data["title"], data["reason"]) = (json!(news.title), json!(first.cancel_reason));
+        (data["title"], data["reason"]) = (json!(news.title), json!(news.reason()));
     }
     json!({"type": subject, "timestamp": time(news.happened_at()), "data": data})
 }

@@ -54,6 +54,7 @@ impl News<'_> {
             (Status::Executing, _) => "Running",
             (Status::Expired, _) => "Expired",
             (Status::Cancelled, _) if self.first().superseded_by.is_some() => "Replaced",
+            (Status::Cancelled, _) if self.first().resolved_by_user_id.is_none() => "Withdrawn",
             (Status::Cancelled, _) => "Rejected",
             _ if self.actions.iter().any(is_in_doubt) => "Outcome unknown",
             _ if self.actions.iter().all(is_whole) => "Done",
@@ -77,8 +78,7 @@ impl News<'_> {
             Status::Expired => facts.push("Nobody decided in time, and nothing was written.".into()),
             Status::Cancelled => {
                 facts.extend(decider.map(|user| format!("Rejected by {user:.80}.")));
-                let reason = self.first().cancel_reason.as_ref().filter(|_| self.shows_diff);
-                facts.extend(reason.map(|reason| format!("Reason: {reason:.200}")));
+                facts.extend(self.reason().map(|reason| format!("Reason: {reason:.200}")));
             }
             Status::Executing | Status::Confirmed | Status::Failed => {
                 facts.extend(decider.map(|user| format!("Approved by {user:.80}.")));
@@ -100,7 +100,7 @@ impl News<'_> {
                 .chain(self.cautions(action))
                 .chain(records(action))
                 .chain(shows_input.then(|| format!("Input: {}", action.input)))
-                .chain(action.side_effects_summary.clone())
+                .chain(action.side_effects_summary.as_ref().map(|summary| format!("Note: {summary}")))
         });
         self.title.iter().map(|title| format!("The agent's title: {}", Value::from(&**title))).chain(calls)
     }
@@ -124,7 +124,9 @@ impl News<'_> {
             let step = self.actions.iter().position(|call| call.call_id.as_ref() == Some(&link.from_call_id));
             format!("{} will be {} of the result of step {}.", link.pointer, link.result_pointer, step.unwrap_or(0) + 1)
         });
-        [repeat, origin, runtime, left_out].into_iter().flatten().chain(links).collect()
+        let whole_tables = action.record_groups.iter().filter(|group| group.is_whole_table);
+        let whole_tables = whole_tables.map(|group| format!("WARNING: these are all the rows of {}.", group.table));
+        [repeat, origin, runtime, left_out].into_iter().flatten().chain(whole_tables).chain(links).collect()
     }
 }
 

@@ -159,20 +159,29 @@ impl NotifierEntry {
             Kind::Slack => {
                 let own = ["token_env", "channel", "api_url", "signing_secret_env", "people"];
                 Problem::refuse_all_but(section, "Slack", &keys, &own)?;
-                let buttons = self.people.filter(|people| !people.is_empty()).map(|people| {
-                    let people = people.into_iter().map(|(id, entry)| entry.check(name, id, tenant.as_deref()));
-                    let people = people.collect::<Result<_, _>>()?;
-                    Ok(SlackButtons {
-                        people,
+                let buttons = match self.people.filter(|people| !people.is_empty()) {
+                    None if self.signing_secret_env.is_some() => {
+                        let fix = format!("add [notifiers.{name}.people.<member id>], or remove the key");
+                        let path = ["notifiers", name, "signing_secret_env"];
+                        return Err(Problem::new(&path, "without people, nobody could use the buttons", fix));
+                    }
+                    None => None,
+                    Some(_) if self.show != Show::Diff => {
+                        let fix = r#"write show = "diff", or remove the people"#;
+                        return Err(Problem::new(&section, "buttons appear only beside the diff", fix));
+                    }
+                    Some(people) => Some(SlackButtons {
                         signing_secret_env: variable("signing_secret_env", self.signing_secret_env)?,
-                    })
-                });
+                        people: (people.into_iter().map(|(id, entry)| entry.check(name, id, tenant.as_deref())))
+                            .collect::<Result<_, _>>()?,
+                    }),
+                };
                 let api_url = self.api_url.or_else(|| "https://slack.com/api".parse().ok());
                 Destination::Slack {
                     token_env: variable("token_env", self.token_env)?,
                     channel: text("channel", self.channel, r#""C0123456789""#)?,
                     api_url: api_url.ok_or_else(|| needs("api_url", "the address of Slack's API"))?,
-                    buttons: buttons.transpose()?,
+                    buttons,
                 }
             }
         };

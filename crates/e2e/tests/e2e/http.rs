@@ -1,4 +1,4 @@
-//! The HTTP API's shapes, its live stream and its export.
+//! The HTTP API's shapes, and its live stream.
 
 use countersign_e2e::*;
 use serde_json::{Value, json};
@@ -108,33 +108,17 @@ async fn the_stream_shows_only_the_callers_actions_and_catches_up_even_on_a_late
 }
 
 #[tokio::test]
-async fn the_export_has_every_page_and_its_csv_is_inert_in_a_spreadsheet() {
+async fn a_request_that_names_another_person_than_its_credentials_does_nothing() {
     let gate = Cluster::start().await;
-    let names = ["=cmd|' /c calc'!A0", " @SUM(1)", "9007199254740993", "a,\"b\"\nc"];
-    let records: Value = names.iter().zip(1..).map(|(name, id)| json!({"id": id, "patch": {"name": name}})).collect();
-    gate.run("update", json!({"records": records})).await;
-    for batch in 0..3 {
-        let calls = (0..70)
-            .map(|n| countersign_types::BatchCall::new(format!("{batch}-{n}"), "pay", json!({"amount": batch})))
-            .collect();
-        gate.agent().prepare_batch(crate::batches::plan(calls)).await.unwrap();
+    let id = gate.stage("update", set_price(1, 20)).await.id;
+    for (shown, status) in [
+        ("tenantId=acme&userId=colleague", 409),
+        ("tenantId=globex&userId=requester", 409),
+        ("tenantId=acme&userId=requester&organizationId=north", 409),
+        ("tenantId=acme&userId=requester", 200),
+    ] {
+        assert!(gate.writes().await.is_empty());
+        let confirm = gate.http(&format!("POST /api/ai/actions/{id}/confirm")).bearer_auth(Who::requester().token());
+        assert_eq!(confirm.header("Countersign-Person", shown).send().await.unwrap().status(), status, "{shown}");
     }
-    let export = async |query: &str| {
-        gate.http(&format!("GET /api/ai/export?{query}"))
-            .bearer_auth(Who::requester().token())
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-    };
-
-    let lines: Vec<Value> =
-        export("format=jsonl").await.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!((lines.len(), &lines[210]["history"][3]["step"]), (211, &json!("confirmed")));
-    let csv = export("format=csv&status=confirmed").await;
-    let afters: Vec<_> =
-        csv::Reader::from_reader(csv.as_bytes()).records().map(|row| row.unwrap()[18].to_owned()).collect();
-    assert_eq!(afters, ["'=cmd|' /c calc'!A0", "' @SUM(1)", "'9007199254740993", "a,\"b\"\nc"]);
 }

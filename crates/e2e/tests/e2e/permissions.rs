@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use countersign_e2e::*;
-use countersign_types::{BatchRequest, WriteGate};
+use countersign_types::{BatchRequest, Code, Report, WriteGate};
 use prost_reflect::{DescriptorPool, DynamicMessage};
 use serde_json::{Value, json};
 
@@ -34,12 +34,17 @@ struct Attempt {
 async fn attempt(gate: &Cluster, rpc: &str, product: i64) -> Attempt {
     let input = set_price(product, 30);
     let id = match rpc {
-        "Confirm" | "Cancel" | "Get" | "History" | "Wait" | "Revise" | "Refresh" => {
+        "Confirm" | "Cancel" | "Get" | "History" | "Wait" | "Revise" | "Refresh" | "ChangeSelection" => {
             gate.stage("update", set_price(product, 20)).await.id.to_string()
         }
         "Undo" => gate.run("update", set_price(product, 20)).await.id.to_string(),
         "Claim" | "Renew" | "Report" => crate::runtime::claimed(gate, json!({"amount": product})).await.to_string(),
-        "ConfirmBatch" | "CancelBatch" | "GetBatch" | "WaitBatch" => {
+        "RecordFinding" => {
+            let id = crate::runtime::claimed(gate, json!({"amount": product})).await;
+            gate.agent().report(id, "claim", Report::Error(Code::OutcomeUnknown.failure("no answer"))).await.unwrap();
+            id.to_string()
+        }
+        "ConfirmBatch" | "CancelBatch" | "GetBatch" | "WaitBatch" | "ChangeBatchSelection" => {
             let request = BatchRequest::new(product.to_string(), vec![call("a", product)], WriteGate::PerWrite);
             gate.agent().prepare_batch(request).await.unwrap().batch.id.to_string()
         }
@@ -61,6 +66,7 @@ async fn attempt(gate: &Cluster, rpc: &str, product: i64) -> Attempt {
         "ConfirmBatch" => same(json!({"approvedCallIds": ["a"]})),
         "Claim" | "Renew" => same(json!({"claimId": "claim"})),
         "Report" => (json!({"claimId": "claim", "outputJson": "1"}), json!({"claimId": "claim", "output": 1})),
+        "RecordFinding" => same(json!({"written": true})),
         "SetPolicy" => (json!({"mutationPolicy": 3}), json!({"mutationPolicy": "confirm-required"})),
         "Wait" | "WaitBatch" => (json!({"waitSeconds": 0}), json!({})),
         _ => same(json!({})),
@@ -86,6 +92,10 @@ async fn every_rpc_and_route_answers_each_caller_as_the_golden_table_says() {
     let pool = DescriptorPool::decode(countersign_proto::DESCRIPTORS).unwrap();
     // The gate calls ToolProviderService, and doesn't serve it.
     let served = pool.services().filter(|service| service.name() != "ToolProviderService");
+    // The gateway passes no call on to the internal one.
+    let served = served.filter(|service| service.package_name() == "countersign.v1");
+    let internal = gate.http("POST /countersign.internal.v1.GatewayService/OpenSession").send().await.unwrap();
+    assert_eq!(internal.status(), 404);
     let methods: Vec<_> = served.flat_map(|service| service.methods().collect::<Vec<_>>()).collect();
     let (mut seen_rpcs, mut seen_routes, mut product) = (BTreeSet::new(), BTreeSet::new(), 0);
 
@@ -145,7 +155,7 @@ async fn every_rpc_and_route_answers_each_caller_as_the_golden_table_says() {
 }
 
 #[tokio::test]
-async fn a_list_holds_exactly_what_get_would_show() {
+async fn a_list_and_a_search_hold_exactly_what_get_would_show() {
     let rule = "approval = { feature = 'finance.approve' }";
     let gate = Setup::default()
         .set("tools.delete", rule)
@@ -176,6 +186,8 @@ async fn a_list_holds_exactly_what_get_would_show() {
     for who in agents.into_iter().chain(people) {
         let client = gate.client(who);
         let listed = client.list(Default::default()).await.unwrap().actions;
+        let found = client.search(Default::default()).await.unwrap();
+        assert_eq!((&found.actions, found.total as usize), (&listed, listed.len()));
         let mut row = String::new();
         for id in &ids {
             let is_visible = client.get(*id).await.is_ok();

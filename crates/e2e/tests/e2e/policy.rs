@@ -109,3 +109,24 @@ async fn an_override_can_only_tighten_and_only_its_own_scope() {
     assert_eq!(of_tenant.clear_policy("assistant").await.unwrap().effective, DestructiveConfirmRequired);
     assert_eq!(may_stage(Who::agent(), 3).await, Ok(()));
 }
+
+#[tokio::test]
+async fn of_managers_who_change_what_they_read_at_once_one_succeeds_and_each_change_is_in_the_history() {
+    use countersign_types::MutationPolicy::ReadOnly;
+    let gate = Cluster::start().await;
+    let manager = |user: &str| gate.client(Who::person(user, &["ai_assistant.settings.manage"]));
+    let managers = ["a", "b", "c", "d"].map(manager);
+    let changes =
+        managers.iter().map(|manager| manager.replace_policy("assistant", 0, Some(ReadOnly), Some("incident")));
+    assert_eq!(futures::future::join_all(changes).await.into_iter().flatten().count(), 1);
+    refused(manager("late").replace_policy("assistant", 0, None, None).await, Code::StaleVersion);
+    assert_eq!(manager("late").policy("assistant").await.unwrap().effective, ReadOnly);
+
+    for _ in 0..2 {
+        assert_eq!(manager("late").clear_policy("assistant").await.unwrap().revision, 2);
+    }
+    let history =
+        gate.client(Who::person("auditor", &["ai_assistant.audit"])).policy_history("assistant").await.unwrap();
+    let told: Vec<_> = history.iter().map(|change| (change.mutation_policy, change.notes.as_deref())).collect();
+    assert_eq!((told, &*history[0].user_id), (vec![(None, None), (Some(ReadOnly), Some("incident"))], "late"));
+}

@@ -78,6 +78,12 @@ async fn what_each_release_stored_still_opens_answers_alike_and_runs() {
         for (route, old) in serde_json::from_str::<Map<_, _>>(&read("answers.json")).unwrap() {
             assert_kept(&old, &answer(&gate, &route).await, &route);
         }
+        for (query, total) in
+            [("", gate.action_count().await), ("recordId=9007199254740993", 1), ("label=product+6", 2)]
+        {
+            assert_eq!(answer(&gate, &format!("GET /api/ai/search?{query}")).await[1]["total"], total, "{query}");
+        }
+        assert_eq!(gate.person().policy_history("assistant").await.unwrap()[0].user_id, "manager");
         printed(gate.cli("", &["events", "replay"]).await);
         assert_kept(&serde_json::from_str(&read("events.json")).unwrap(), &events_by_id(&gate).await, "events");
 

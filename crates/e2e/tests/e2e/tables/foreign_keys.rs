@@ -38,6 +38,9 @@ async fn a_write_that_would_cascade_beyond_the_card_is_refused() {
     assert!(refusal("delete", json!({"id": 1})).await.contains("labels, notes"));
     assert!(refusal("update", json!({"id": 1, "patch": {"name": "renamed"}})).await.contains("labels"));
     assert!(refusal("delete", json!({"id": 4})).await.contains("products"));
+    let calls = vec![call("a", 9), countersign_types::BatchCall::new("b", "delete", json!({"id": 1}))];
+    let later = gate.agent().prepare_batch(crate::batches::plan(calls)).await.unwrap().batch.actions.remove(1);
+    assert!(later.side_effects_summary.unwrap().starts_with("Warning: rows in labels, notes depend on record 1 now."));
     assert_eq!(gate.run("update", set_price(1, 20)).await.status, Status::Confirmed);
     assert_eq!(failures(&gate.run("delete", json!({"records": [{"id": 4}, {"id": 5}]})).await), []);
 

@@ -39,7 +39,7 @@ async fn refusal(gate: &Cluster, tool: &str, input: Value, code: Code) -> counte
 }
 
 /// Customers, their orders and those orders' lines, open to SQL.
-fn sales() -> Setup {
+pub fn sales() -> Setup {
     Setup::default()
         .sql(include_str!("../../../fixtures/sales.sql"))
         .toml(include_str!("../../../fixtures/sales.toml"))
