@@ -94,6 +94,8 @@ services:
       PREPARE_PASSWORD: ${PREPARE_PASSWORD}
       EXECUTION_PASSWORD: ${EXECUTION_PASSWORD}
       SWEEPER_PASSWORD: ${SWEEPER_PASSWORD}
+      # An older .env has none until make-env is run again. The stand-in opens nothing but reads of the sample shop.
+      NOTIFIER_PASSWORD: ${NOTIFIER_PASSWORD:-${SHOP_READER_PASSWORD}}
       SHOP_READER_PASSWORD: ${SHOP_READER_PASSWORD}
       SHOP_WRITER_PASSWORD: ${SHOP_WRITER_PASSWORD}
       WORKSPACE_PASSWORD: ${WORKSPACE_PASSWORD}
@@ -151,6 +153,7 @@ services:
       SHOP_DATABASE_URL: postgres://shop_writer:${SHOP_WRITER_PASSWORD}@postgres:5432/shop
       WORKSPACE_URL: http://workspace:7410
       WORKSPACE_SECRET: ${WORKSPACE_SECRET}
+      SLACK_SIGNING_SECRET: "${SLACK_SIGNING_SECRET:-}"
     healthcheck:
       <<: *probe
       test: [CMD, countersign, health, "http://127.0.0.1:7402"]
@@ -165,6 +168,23 @@ services:
     healthcheck:
       <<: *probe
       test: [CMD, countersign, health, "http://127.0.0.1:7403"]
+
+  notifier:
+    <<: *service
+    command: [countersign, serve, notifier, --listen, "0.0.0.0:7404"]
+    environment:
+      <<: *settings
+      COUNTERSIGN_DATABASE_URL: postgres://countersign_notifier:${NOTIFIER_PASSWORD:-${SHOP_READER_PASSWORD}}@postgres:5432/countersign
+      # The variables of the examples in docs/notifications.md. Set those that you use in .env.
+      OPS_HOOK_URL: "${OPS_HOOK_URL:-}"
+      OPS_HOOK_SECRET: "${OPS_HOOK_SECRET:-}"
+      SLACK_BOT_TOKEN: "${SLACK_BOT_TOKEN:-}"
+      SMTP_URL: "${SMTP_URL:-}"
+    healthcheck:
+      <<: *probe
+      test: [CMD, countersign, health, "http://127.0.0.1:7404"]
+    depends_on:
+      grants: { condition: service_completed_successfully }
 
   gateway:
     <<: *service

@@ -1,4 +1,4 @@
-# What the four deployments share.
+# What the deployments share.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -9,6 +9,7 @@ resources:
   - prepare.yaml
   - execution.yaml
   - sweeper.yaml
+  - notifier.yaml
   - network-policy.yaml
 
 patches:

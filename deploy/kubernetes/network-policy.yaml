@@ -13,3 +13,13 @@ spec:
     - from:
         - podSelector:
             matchLabels: { app.kubernetes.io/component: gateway }
+---
+# Nothing reaches the notifier.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: countersign-notifier
+spec:
+  podSelector:
+    matchLabels: { app.kubernetes.io/name: countersign, app.kubernetes.io/component: notifier }
+  policyTypes: [Ingress]

@@ -23,11 +23,19 @@ def read_env(file):
 
 def services(variables):
     def value(match):
-        name, may_be_unset = match[1], match[2] == ":-"
-        return variables.get(name, "") if may_be_unset else variables[name]
+        name, operator, default = match.groups()
+        return variables.get(name) or default if operator == ":-" else variables[name]
 
-    text = re.sub(r"\$\{(\w+)(:[-?])?[^}]*}", value, (ROOT / "docker-compose.yml").read_text())
+    # Twice, since a default may be another variable.
+    text = (ROOT / "docker-compose.yml").read_text()
+    for _ in range(2):
+        text = re.sub(r"\$\{(\w+)(:[-?])?([^{}]*)}", value, text)
     return yaml.safe_load(text)["services"]
+
+
+def notifier_examples():
+    """The guide's entries, which use the variables that the file passes on. The first is a webhook."""
+    return re.findall(r"```toml\n(.*?)```", (ROOT / "docs/notifications.md").read_text(), re.DOTALL)
 
 
 def program(name):

@@ -23,7 +23,7 @@ POSTGRES_BIN = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), rever
 PATH = os.pathsep.join([str(BINARY.parent), str(BINARY.parent / "examples"), *POSTGRES_BIN, os.environ["PATH"]])
 # Postgres won't run as root.
 POSTGRES_USER = "postgres" if os.geteuid() == 0 else None
-GATE_PORTS = {"gateway": 7400, "prepare": 7401, "execution": 7402, "sweeper": 7403}
+GATE_PORTS = {"gateway": 7400, "prepare": 7401, "execution": 7402, "sweeper": 7403, "notifier": 7404}
 
 
 def wait_for(condition, seconds=60):

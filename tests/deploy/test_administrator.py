@@ -10,7 +10,7 @@ from compose_file import ROOT
 from database_servers import PASSWORD, provided, running_postgres, usual_postgres
 from deployment import STORE, TARGET, new_deployment
 
-SERVICES = ["prepare", "execution", "sweeper"]
+SERVICES = ["prepare", "execution", "sweeper", "notifier"]
 PASSWORDS = {f"{role.upper()}_PASSWORD": PASSWORD for role in ["owner", *SERVICES]}
 
 
@@ -67,6 +67,7 @@ def test_every_script_runs_twice(postgres, inherit):
             deployment.env[STORE] = postgres.url("countersign", f"countersign_{service}")
             deployment.run("check")
             assert not may_create(postgres, service)
+        deployment.env[STORE] = postgres.url("countersign", "countersign_sweeper")
         deployment.run("sweep")
     with pytest.raises(psycopg.OperationalError, match="permission denied for database"):
         postgres.sql("SELECT", "countersign", "shop_writer")

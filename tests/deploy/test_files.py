@@ -1,6 +1,7 @@
 """The files themselves, checked by the programs that read them."""
 
 import json
+import re
 import subprocess
 
 import compose_file
@@ -19,10 +20,19 @@ def compose_config(env_file):
     )
 
 
-def test_compose_reads_the_file_as_these_tests_do(tmp_path):
+def make_older_env(file):
+    """As make-env wrote it before there was a notifier, and with no newline at the end."""
+    secrets = compose_file.make_env(file)
+    del secrets["NOTIFIER_PASSWORD"]
+    file.write_text("\n".join(f"{name}={value}" for name, value in secrets.items()))
+    return secrets
+
+
+@pytest.mark.parametrize("make_env", [compose_file.make_env, make_older_env])
+def test_compose_reads_the_file_as_these_tests_do(tmp_path, make_env):
     env_file = tmp_path / ".env"
-    compose_file.make_env(env_file)
-    env_file.write_text(env_file.read_text() + (ROOT / "deploy/compose/observability.env").read_text())
+    make_env(env_file)
+    env_file.write_text((ROOT / "deploy/compose/observability.env").read_text() + env_file.read_text())
     result = compose_config(env_file)
     assert (result.returncode, result.stderr) == (0, "")
 
@@ -48,6 +58,30 @@ def test_secrets_are_private_and_are_never_replaced(tmp_path):
     assert compose_file.make_env(tmp_path / ".env") == secrets
 
 
+def test_an_older_env_gains_only_what_it_lacks(tmp_path):
+    older = make_older_env(tmp_path / ".env")
+    newer = compose_file.make_env(tmp_path / ".env")
+    assert newer.pop("NOTIFIER_PASSWORD") not in older.values()
+    assert newer == older
+
+
+def test_the_notifier_is_given_nothing_that_decides(tmp_path):
+    secrets = compose_file.make_env(tmp_path / ".env") | {"SLACK_SIGNING_SECRET": "signs", "SLACK_BOT_TOKEN": "posts"}
+    services = compose_file.services(secrets)
+    held = {name: {key for key, value in secrets.items() if value in str(services[name])} for name in GATE_PORTS}
+    assert held["notifier"] == {"NOTIFIER_PASSWORD", "SLACK_BOT_TOKEN"}
+    assert [name for name in held if "SLACK_SIGNING_SECRET" in held[name]] == ["execution"]
+
+
+def test_the_guide_s_notifiers_are_valid_and_compose_passes_their_variables_on(tmp_path):
+    entries = "".join(compose_file.notifier_examples())
+    (tmp_path / "gate.toml").write_text((ROOT / "deploy/compose/countersign.toml").read_text() + entries)
+    subprocess.run([BINARY, "check", "--offline", "--config", tmp_path / "gate.toml"], check=True)
+    services = compose_file.services(compose_file.make_env(tmp_path / ".env"))
+    passed_on = services["notifier"]["environment"] | services["execution"]["environment"]
+    assert set(re.findall(r'_env = "(\w+)"', entries)) <= passed_on.keys()
+
+
 def test_only_execution_is_given_what_writes_a_target(tmp_path):
     secrets = compose_file.make_env(tmp_path / ".env")
     services = compose_file.services(secrets)
@@ -63,7 +97,7 @@ def test_the_configuration_is_valid(folder):
     )
 
 
-def test_the_kustomize_base_renders_four_guarded_deployments():
+def test_the_kustomize_base_renders_a_guarded_deployment_of_each_service():
     rendered = subprocess.check_output([program("kustomize"), "build", ROOT / "deploy/kubernetes"])
     pods = {
         item["metadata"]["name"]: item["spec"]["template"]["spec"]
@@ -79,6 +113,18 @@ def test_the_kustomize_base_renders_four_guarded_deployments():
         assert container["livenessProbe"]["tcpSocket"]["port"] == container["ports"][0]["name"]
         assert container["resources"]["limits"]["memory"]
         assert pod["securityContext"]["runAsNonRoot"]
+
+
+def test_a_network_policy_covers_each_service_but_the_gateway():
+    rendered = subprocess.check_output([program("kustomize"), "build", ROOT / "deploy/kubernetes"])
+    component, callers = "app.kubernetes.io/component", {}
+    for policy in (item["spec"] for item in yaml.safe_load_all(rendered) if item["kind"] == "NetworkPolicy"):
+        selector = policy["podSelector"]
+        names = [name for expression in selector.get("matchExpressions", []) for name in expression["values"]]
+        allowed = [peer["podSelector"]["matchLabels"] for rule in policy.get("ingress", []) for peer in rule["from"]]
+        for name in names or [selector["matchLabels"][component]]:
+            callers[name] = [labels[component] for labels in allowed]
+    assert callers == {"prepare": ["gateway"], "execution": ["gateway"], "sweeper": ["gateway"], "notifier": []}
 
 
 def test_the_alerts_fire_when_they_should():

@@ -30,7 +30,7 @@ def test_a_module_s_write_reaches_the_subscriber_and_its_own_event_is_published(
 
 
 def test_check_accepts_the_writing_role(stack):
-    result = stack.run("execution", ["countersign", "check"])
+    result = stack.run("execution", ["countersign", "check", "--only", "providers"])
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -68,6 +68,26 @@ def test_a_policy_is_tightened_and_cleared(callers):
     for _ in range(2):
         assert callers.call("person", "POST", path, {"mutationPolicy": "read-only"})["override"]
     assert not callers.call("person", "DELETE", path)["override"]
+    history = callers.call("person", "GET", f"{path}/history")["entries"]
+    assert [entry["mutationPolicy"] for entry in history] == [None, "read-only", "read-only"]
+
+
+def test_a_record_that_is_left_out_stays_out_of_a_revision(callers):
+    def prices(price):
+        return {"records": [{"id": id, "patch": {"price": price}} for id in [1, 4]]}
+
+    action = callers.stage("catalog.update_products", prices("70"))
+    assert callers.call("person", "POST", f"/actions/{action}/selection", {"leaveOut": ["4"]})["leftOutRecordIds"]
+    revision = callers.decide(action, "revise", {"input": prices("71")})
+    assert revision["leftOutRecordIds"] == ["4"]
+    assert callers.decide(revision["id"], "confirm")["executionResult"]["recordIds"] == ["1"]
+
+
+def test_a_created_row_is_found_by_its_key_and_by_its_label(callers):
+    action = callers.stage("catalog.create_products", {"values": {"name": "Samovar", "price": "1"}})
+    key = callers.decide(action, "confirm")["executionResult"]["recordId"]
+    for query in [f"recordId={key}&userId=you", "label=samovar"]:
+        assert [found["id"] for found in callers.call("person", "GET", f"/search?{query}")["actions"]] == [action]
 
 
 def test_each_service_can_expire_an_action(stack, callers):

@@ -12,7 +12,7 @@ def sql_blocks(heading):
 
 def test_a_restored_backup_serves_and_runs_nothing_that_is_in_doubt(stack, callers):
     pending, approved = callers.stage_product(), callers.stage_product()
-    services, dump = ["prepare", "execution", "sweeper"], str(stack.folder / "gate.dump")
+    services, dump = ["prepare", "execution", "sweeper", "notifier"], str(stack.folder / "gate.dump")
     for name in services:
         stack.stop(name)
     # Approved but not yet started, with a provider that keeps no receipts.

@@ -6,6 +6,7 @@ import pytest
 
 from countersign import Client
 from dev_gate import running_gate
+from notified_gate import running_notified_gate
 from terminal import new_terminal
 
 HERE = Path(__file__).parent
@@ -39,6 +40,12 @@ def shop():
 def gate(shop):
     with running_gate(**shop) as gate:
         yield gate
+
+
+@pytest.fixture(scope="session")
+def notified():
+    with running_notified_gate() as notified:
+        yield notified
 
 
 @pytest.fixture
