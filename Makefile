@@ -38,8 +38,9 @@ test-python: build test-servers $(VENV) tests/programs/node_modules
 	scripts/with-servers pytest tests/deploy
 
 test-browser: build tests/browser/node_modules tests/programs/node_modules
-	scripts/require chromium
+	scripts/require chromium firefox-esr openssl
 	npm --prefix tests/browser test
+	npm --prefix tests/browser run test:firefox
 
 VERSIONS := 14 15 16 17 18
 test-postgres: build test-servers $(VENV)

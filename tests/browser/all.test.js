@@ -5,7 +5,7 @@ import { after, before, describe } from "node:test";
 import { startStack, stopStack } from "./support/stack.js";
 
 describe("in Chromium", { concurrency: 3 }, async () => {
-  before(startStack);
+  before(() => startStack("Chromium"));
   after(stopStack);
   for (const file of readdirSync(new URL("specs", import.meta.url))) await import(`./specs/${file}`);
 });

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import axe from "axe-core";
+import { TOURS as CARD_TOURS } from "../support/card-tour.js";
 import { testIn } from "../support/shop.js";
 import { TOURS } from "../support/tour.js";
 
@@ -17,7 +18,7 @@ async function seriousViolations(page) {
   );
 }
 
-for (const [name, tour] of Object.entries(TOURS)) {
+for (const [name, tour] of Object.entries({ ...TOURS, ...CARD_TOURS })) {
   const tourTest = testIn(`${name}-shop`);
   tourTest(`axe finds nothing serious and nothing overflows in the ${name} states`, async (shop) => {
     const problems = [];

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { embed } from "../support/cards.js";
 import { button, sees, shopTest } from "../support/shop.js";
-import { stack } from "../support/stack.js";
+import { mint, stack } from "../support/stack.js";
 
 async function openChat(shop) {
   const page = await shop.newPage({ viewport: { width: 900, height: 1400 } });
@@ -95,4 +96,44 @@ shopTest("a card tries again when the host fails to get a token", async (shop) =
   await sees(page, "This page couldn't get your token.");
   await page.evaluate((token) => (window.token = token), await shop.mintPerson());
   await sees(page, "12.00");
+});
+
+shopTest(
+  "configure() with another token takes the first person's cards away, also one that is put aside",
+  async (shop) => {
+    const action = await shop.stagePrices(await shop.addProducts("Mug"), "12");
+    const page = await shop.newPage();
+    const own = await shop.mintPerson();
+    await embed(page, own, action.id);
+    await button(page, "Revise").click();
+    await page.getByLabel("price").fill("80");
+    const stranger = await mint("person", "--tenant", "another-shop", "--user", "stranger");
+    const textAsAnother = ([token, isAside]) => {
+      if (isAside) window.card.remove();
+      window.cards.configure({ getToken: () => token });
+      document.body.append(window.card);
+      return window.card.shadowRoot.textContent;
+    };
+    for (const isAside of [false, true]) {
+      assert.equal(await page.evaluate(textAsAnother, [stranger, isAside]), "Loading…");
+      await page.getByRole("alert").waitFor();
+      await page.evaluate(textAsAnother, [own, false]);
+      await button(page, "Revise").click();
+      assert.equal(await page.getByLabel("price").inputValue(), "12");
+    }
+  },
+);
+
+shopTest("a card decides nothing once its token has become another person's", async (shop) => {
+  const action = await shop.stagePrices(await shop.addProducts("Mug"), "12", "finance.set_prices");
+  const page = await shop.newPage();
+  const token = (user) => mint("person", "--tenant", shop.tenant, "--user", user, "--features", "*");
+  await page.route("**/api/ai/events", () => {});
+  await embed(page, await token("approver-1"), action.id);
+  await button(page, "Confirm").click({ trial: true });
+  await page.evaluate((token) => (window.token = token), await token("approver-2"));
+  await button(page, "Confirm").click();
+  await sees(page, "Someone else is signed in now, so nothing was done.");
+  await sees(page, "0 of 2 approvals");
+  assert.deepEqual((await shop.call(`/actions/${action.id}`)).approvals, []);
 });

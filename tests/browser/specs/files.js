@@ -13,7 +13,7 @@ filesTest("an MCP server's write names its file plainly, and marks the words tha
   assert.equal((await page.locator(".record-name").textContent()).trim(), `path ${path}`);
 
   await button(page, "Confirm").click();
-  await sees(page, "1 record updated.");
+  await sees(page, "The tool ran.");
   assert.equal(await readFile(path, "utf8"), hours(18));
 });
 

@@ -1,12 +1,5 @@
 import assert from "node:assert/strict";
-import { button, rows, sees, shopTest } from "../support/shop.js";
-
-function setHidden(page, hidden) {
-  return page.evaluate((value) => {
-    Object.defineProperty(document, "hidden", { value, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
-  }, hidden);
-}
+import { button, newTab, rows, sees, setHidden, shopTest } from "../support/shop.js";
 
 shopTest("a second tab follows live, over one connection", async (shop) => {
   const first = await shop.signIn("/");
@@ -15,6 +8,8 @@ shopTest("a second tab follows live, over one connection", async (shop) => {
   second.on("request", (request) => request.url().endsWith("/api/ai/events") && streams.push(request));
   await second.goto("/");
   await sees(second, "Nothing is waiting");
+  // Less than the 20 seconds for which Firefox's cache can hold a stream back.
+  await second.getByText(/^Live$/).waitFor({ timeout: 15_000 });
 
   await shop.stagePrices(await shop.addProducts("Mug"), "12");
   for (const page of [first, second]) await rows(page).getByText("Mug").click();
@@ -27,7 +22,8 @@ shopTest("a second tab follows live, over one connection", async (shop) => {
 shopTest("a hidden tab lets go, and catches up from its cursor even if the first reconnect fails", async (shop) => {
   const [mug, bowl] = await shop.addProducts("Mug", "Bowl");
   const action = await shop.stagePrices([mug], "12");
-  const page = await shop.signIn(action.approvalUrl);
+  // The first tab is the one that stays connected while hidden.
+  const page = await newTab(await shop.signIn("/policies"), action.approvalUrl);
   await sees(page, /^Live$/);
   await button(page, "Confirm").click({ trial: true });
   await Promise.all([page.waitForEvent("requestfailed"), setHidden(page, true)]);
@@ -106,9 +102,17 @@ shopTest("a card hears of a change to a successor that it is still loading", asy
 
 shopTest("a confirm whose answer is lost still shows its outcome", async (shop) => {
   const page = await shop.signIn((await shop.stagePrices(await shop.addProducts("Mug"), "12")).approvalUrl);
-  await page.route("**/confirm*", (route) => route.fetch().then(() => route.abort()));
-  const isConfirm = (request) => request.method() === "POST";
-  await Promise.all([page.waitForEvent("requestfailed", isConfirm), button(page, "Confirm").click()]);
+  await page.evaluate(() => {
+    const realFetch = fetch;
+    window.fetch = async (url, init) => {
+      const response = await realFetch(url, init);
+      if (!url.includes("/confirm")) return response;
+      window.wasLost = true;
+      throw new TypeError("the connection broke");
+    };
+  });
+  await button(page, "Confirm").click();
+  await page.waitForFunction(() => window.wasLost);
   await sees(page, "1 record updated.");
   assert.equal(await page.getByRole("alert").count(), 0);
   assert.deepEqual(await shop.column("price"), ["12.00"]);

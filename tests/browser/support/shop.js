@@ -4,9 +4,10 @@ import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { mint, stack } from "./stack.js";
+import { mint, stack, until } from "./stack.js";
 
 export const VIEW = "ai_assistant.view";
+export const MANAGE = "ai_assistant.settings.manage";
 export const UPDATE = "catalog.update_products";
 
 let tenants = 0;
@@ -27,7 +28,7 @@ export const shopTest = testIn();
 
 export class Shop {
   pageErrors = [];
-  #contexts = [];
+  cleanUps = [];
 
   static async open(tenant) {
     const agentToken = await mint("agent", "--tenant", tenant, "--user", "requester", "--agent", "catalog.assistant");
@@ -35,7 +36,7 @@ export class Shop {
   }
 
   close() {
-    return Promise.all(this.#contexts.map((context) => context.close()));
+    return Promise.all(this.cleanUps.map((cleanUp) => cleanUp()));
   }
 
   async query(sql, ...values) {
@@ -69,11 +70,11 @@ export class Shop {
     return this.query("UPDATE products SET price = $2 WHERE id = $1", id, price);
   }
 
-  /** Calls the API as the agent. A string body is sent as it is. */
-  async call(path, body) {
+  /** Calls the API, as the agent unless a token is given. A string body is sent as it is. */
+  async call(path, body, token = this.agentToken) {
     const response = await fetch(`${stack.url}/api/ai${path}`, {
       method: body ? "POST" : "GET",
-      headers: { authorization: `Bearer ${this.agentToken}` },
+      headers: { authorization: `Bearer ${token}` },
       body: typeof body === "string" ? body : JSON.stringify(body),
     });
     const answer = await response.json();
@@ -106,11 +107,11 @@ export class Shop {
   /** A page in a browser of its own, not signed in. */
   async newPage(options) {
     const context = await stack.browser.newContext({ baseURL: stack.url, locale: "en-GB", ...options });
-    this.#contexts.push(context);
+    this.cleanUps.push(() => context.close());
     context.setDefaultTimeout(60_000);
     context.on("weberror", (problem) => this.pageErrors.push(problem.error().message));
     context.on("console", (message) => {
-      if (/Content Security Policy|Trusted/.test(message.text())) this.pageErrors.push(message.text());
+      if (/Content.Security.Policy|Trusted/.test(message.text())) this.pageErrors.push(message.text());
     });
     return context.newPage();
   }
@@ -128,6 +129,17 @@ export class Shop {
 
   mintPerson(...options) {
     return mint("person", "--tenant", this.tenant, "--user", "requester", ...options);
+  }
+
+  /** A one-time sign-in link. */
+  linkFor(user, features = [VIEW]) {
+    return mint("person", "--tenant", this.tenant, "--user", user, "--features", features.join(), "--link");
+  }
+
+  /** An administrator overrides the agent's policy. */
+  async setPolicy(user, change) {
+    const token = await mint("person", "--tenant", this.tenant, "--user", user, "--features", "*");
+    await this.call("/agents/catalog.assistant/mutation-policy", change, token);
   }
 }
 
@@ -148,4 +160,23 @@ export function sees(page, text) {
 
 export function rows(page) {
   return page.getByRole("region", { name: "Actions" }).getByRole("listitem");
+}
+
+export function hasRows(page, count) {
+  return until(`the list has ${count} rows`, async () => (await rows(page).count()) === count);
+}
+
+/** As when the person turns to another tab. A headless browser's tabs are all in view. */
+export function setHidden(page, hidden) {
+  return page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, hidden);
+}
+
+/** Another tab of the same browser. */
+export async function newTab(page, url) {
+  const tab = await page.context().newPage();
+  await tab.goto(url);
+  return tab;
 }

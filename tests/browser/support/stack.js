@@ -1,19 +1,20 @@
-// Starts and stops all that the tests share: `countersign dev`, the servers beside it, and Chromium.
+// Starts and stops all that the tests share: `countersign dev`, the servers beside it, and a browser.
 
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { chmod, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import pg from "pg";
-import { chromium } from "playwright-core";
-import { CLIENT_ID, CLIENT_SECRET, listen, openIdProvider, serveChatExample } from "./servers.js";
+import { BROWSERS } from "./browsers.js";
+import { CLIENT_ID, CLIENT_SECRET, openIdProvider } from "./open-id.js";
+import { listen, serveChatExample } from "./servers.js";
 
-const BINARY =
+export const BINARY =
   process.env.COUNTERSIGN_BIN ?? fileURLToPath(new URL("../../../target/debug/countersign", import.meta.url));
 const FILE_SERVER = fileURLToPath(new URL("../../programs/node_modules/.bin/mcp-server-filesystem", import.meta.url));
 
@@ -29,22 +30,25 @@ export async function until(what, probe, timeoutMs = 60_000) {
   throw new Error(`timed out waiting until ${what}`);
 }
 
-export async function startStack() {
+export async function startStack(browserName = "Chromium") {
   const [provider, host] = [await listen(), await listen(serveChatExample)];
   cleanUps.push(provider.stop, host.stop);
   stack.hostUrl = host.url;
 
-  const { httpUrl, databaseUrl } = await startGate(provider.url, host.url);
-  stack.url = httpUrl.replace(/\/$/, "");
+  const { httpUrl, databaseUrl, natsUrl } = await startGate(provider.url, host.url);
+  Object.assign(stack, { url: httpUrl.replace(/\/$/, ""), databaseUrl, natsUrl, browserName });
   const redirectUri = `${stack.url}/auth/callback`;
-  provider.server.on("request", openIdProvider({ issuer: provider.url, redirectUri, accounts: stack.accounts }));
+  provider.server.on(
+    "request",
+    openIdProvider({ issuer: provider.url, redirectUri, accounts: stack.accounts }).handler,
+  );
 
   stack.database = new pg.Pool({ connectionString: databaseUrl });
   cleanUps.push(() => stack.database.end());
   await stack.database.query(await fixture("shop.sql"));
   await stack.database.query(await fixture("crm.sql"));
 
-  stack.browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+  stack.browser = await BROWSERS[browserName]();
   cleanUps.push(() => stack.browser.close());
 }
 
@@ -62,13 +66,6 @@ function fixture(name) {
   return readFile(new URL(`../fixture/${name}`, import.meta.url), "utf8");
 }
 
-function findChromium() {
-  const candidates = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
-  const found = process.env.CHROMIUM_BIN ?? candidates.find(existsSync);
-  if (!found) throw new Error("put chromium on PATH, or set CHROMIUM_BIN");
-  return found;
-}
-
 async function startGate(issuer, hostUrl) {
   if (!existsSync(BINARY)) throw new Error(`${BINARY} is missing: run \`cargo build\`, or set COUNTERSIGN_BIN`);
   if (!existsSync(FILE_SERVER)) throw new Error(`${FILE_SERVER} is missing: run \`npm ci\` in tests/programs`);
@@ -78,7 +75,8 @@ async function startGate(issuer, hostUrl) {
   await chmod(dir, 0o755);
   await mkdir((stack.filesDir = join(dir, "files")));
   const config = join(dir, "countersign.toml");
-  await writeFile(config, (await fixture("countersign.toml")) + browserSettings(issuer, hostUrl));
+  stack.config = (await fixture("countersign.toml")) + localSettings(hostUrl);
+  await writeFile(config, stack.config + signInSettings(issuer));
 
   const gate = spawn(BINARY, ["dev", "--config", config, "--dir", dir, "--port", "0"], {
     env: { ...process.env, SIGN_IN_SECRET: CLIENT_SECRET },
@@ -97,7 +95,7 @@ async function startGate(issuer, hostUrl) {
   return until("countersign dev is ready", addresses, 90_000);
 }
 
-function browserSettings(issuer, hostUrl) {
+function localSettings(hostUrl) {
   return `
 [providers.files]
 kind = "mcp"
@@ -105,7 +103,11 @@ command = ${JSON.stringify([process.execPath, FILE_SERVER, stack.filesDir])}
 
 [http]
 allowed_origins = ["${hostUrl}"]
+`;
+}
 
+function signInSettings(issuer) {
+  return `
 [sign_in]
 issuer = "${issuer}"
 client_id = "${CLIENT_ID}"

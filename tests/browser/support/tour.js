@@ -60,10 +60,19 @@ async function everyday(shop, visit) {
   await page.setViewportSize(wide);
 
   await page.getByRole("link", { name: "Past" }).click();
-  await button(page, "Filter").click();
+  await button(page, "Search").click();
   await stop("past", "Partly done");
   await page.getByRole("link", { name: "Policies" }).click();
-  await stop("policies", "Set override");
+  await page.getByLabel("Notes").fill("Until the audit is over");
+  await button(page, "Set override").click();
+  await page.getByText("History").click();
+  const change = { mutationPolicy: "read-only", notes: "Prices went wrong on Monday" };
+  await sees(page, "requester set confirm-required");
+  await shop.setPolicy("other-admin", change);
+  await stop("policies", "other-admin set read-only");
+
+  await page.context().request.get(await shop.linkFor("colleague"));
+  await stop("person-changed", "Continue as colleague");
 }
 
 async function troubled(shop, visit) {

@@ -2,7 +2,6 @@
 
 import { deletes, isChange, recordsTo } from "../lib/change.js";
 import { counted, grouped } from "../lib/text.js";
-import { callName } from "./call-names.js";
 import { canPickRecords, declinedRecordIds } from "./selection.js";
 
 /** @import { Action, Proposal, RecordChange } from "../lib/types.js" */
@@ -22,20 +21,16 @@ export function confirmation(proposal, selection) {
  * @param {Proposal} proposal
  * @param {Selection} selection
  */
-function ofCalls(proposal, selection) {
-  const { isPlan, actions } = proposal;
+function ofCalls({ isPlan, actions }, selection) {
   const ticked = actions.filter((call) => selection.hasCall(call, isPlan));
   const body = { approvedCallIds: ticked.map((call) => call.callId) };
   const warning = ticked.some(deletes) ? ", with deletes" : "";
-  const name = (/** @type {Action} */ call) => callName(proposal, actions.indexOf(call));
-  const held = ticked.find((call) => hasLeftOut(call, selection));
-  const holdUp = held && `${name(held)} has records left out. Put them back, or ${isPlan ? "cancel" : "untick it"}.`;
   if (!isPlan) {
     const label = `Confirm ${portion(ticked.length, actions.length, "call")}${warning}`;
-    return { body, label, lack: holdUp ?? lackOf(ticked, "call") };
+    return { body, label, lack: lackOf(ticked, "call") };
   }
-  const unticked = actions.filter((call) => !ticked.includes(call)).map((call) => name(call).toLowerCase());
-  const lack = unticked.length > 0 ? `A plan runs whole. Tick ${unticked.join(", ")} to confirm it.` : holdUp;
+  const unticked = actions.flatMap((call, index) => (ticked.includes(call) ? [] : [`step ${index + 1}`]));
+  const lack = unticked.length > 0 ? `A plan runs whole. Tick ${unticked.join(", ")} to confirm it.` : undefined;
   return { body, label: `Confirm plan${warning}`, lack };
 }
 
@@ -48,7 +43,8 @@ function ofRecords(action, selection) {
   const noun = isChange(action) ? "row" : "record";
   const toDelete = recordsTo(action, "delete");
   if (!canPickRecords(action)) {
-    const lack = hasLeftOut(action, selection) ? "Put back what was left out, or revise or cancel this." : undefined;
+    const hasLeftOut = records.some((record) => !selection.hasRecord(action, record));
+    const lack = hasLeftOut ? "Put back what was left out, or revise or cancel this." : undefined;
     const deleting =
       isChange(action) || toDelete.length > 1 ? `and delete ${counted(toDelete.length, noun)}` : "delete";
     return { body: {}, label: deletes(action) ? `Confirm ${deleting}` : "Confirm", lack };
@@ -65,14 +61,6 @@ function ofRecords(action, selection) {
       ? `Confirm and delete ${ticked}`
       : `Confirm ${ticked}${deleted > 0 ? ` and delete ${grouped(deleted)} of them` : ""}`;
   return { body, label, lack: lackOf(recordIds, noun) };
-}
-
-/**
- * @param {Action} action
- * @param {Selection} selection
- */
-function hasLeftOut(action, selection) {
-  return action.records.some((record) => !selection.hasRecord(action, record));
 }
 
 /**

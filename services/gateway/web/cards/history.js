@@ -126,7 +126,7 @@ function step(entry, action, proposal) {
   const { step, reason, detail } = entry;
   const ids = isTick(entry) ? recordIdsOf(entry) : [];
   // A person's words are shown as they are.
-  const isGates = step === "refused" || step === "failed";
+  const isGates = step !== "cancelled" && step !== "checked";
   const [, code, message = ""] = /^(?:([a-z_]+): )?(.*)$/s.exec(reason ?? "") ?? [];
   const why = isGates
     ? [sentence(withCallNames(message, proposal)), code && [" ", identifier(code)]]

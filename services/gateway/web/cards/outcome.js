@@ -7,7 +7,7 @@ import { standsRestaged, statusOf, successorOf, writtenIds } from "../lib/propos
 import { counted, grouped, sentence, visible } from "../lib/text.js";
 import { shortMoment } from "../lib/time.js";
 import { identifier, notice, user } from "../lib/widgets.js";
-import { withCallNames } from "./call-names.js";
+import { callName, withCallNames } from "./call-names.js";
 import { shownFinding } from "./finding.js";
 import { inboxLink } from "./notices.js";
 import { newKeys, rowsWritten } from "./sql/result.js";
@@ -112,6 +112,10 @@ function runResult(action, proposal) {
     UNWRITTEN_REASONS.get(code) ?? ["failed with ", identifier(code)],
     ".",
   ]);
+  const doubtful = proposal.actions.findIndex(isInDoubt);
+  if (neverRan(action) && doubtful >= 0) {
+    return h("p", {}, `Not run, because the outcome of ${callName(proposal, doubtful).toLowerCase()} is unknown.`);
+  }
   if (error) {
     const cause = [
       sentence(withCallNames(error.message, proposal)),
@@ -156,7 +160,7 @@ function aftermath(action) {
   const what = status === "confirmed" ? "What went stale was" : "It was";
   const undone = isUndone(action)
     ? "This was undone."
-    : `${grouped(undoneRecordCount)} of the ${counted(writtenIds(action).length, "record")} written: undone.`;
+    : `Undone: ${grouped(undoneRecordCount)} of the ${counted(writtenIds(action).length, "record")} that it wrote.`;
   const isUndoing = undo?.status === "pending" || undo?.status === "executing";
   const undoNews = [undoneRecordCount > 0 && undone, isUndoing && `An undo ${FATES[undo.status]}.`].filter(Boolean);
   return [
