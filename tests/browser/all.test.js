@@ -1,11 +1,8 @@
-// One process runs every file in specs/, so that they share one gate and one browser.
+// Every file in specs/, in Chromium.
 
 import { readdirSync } from "node:fs";
-import { after, before, describe } from "node:test";
-import { startStack, stopStack } from "./support/stack.js";
+import { basename } from "node:path";
+import { suite } from "./support/suite.js";
 
-describe("in Chromium", { concurrency: 3 }, async () => {
-  before(() => startStack("Chromium"));
-  after(stopStack);
-  for (const file of readdirSync(new URL("specs", import.meta.url))) await import(`./specs/${file}`);
-});
+const specs = readdirSync(new URL("specs", import.meta.url)).map((file) => basename(file, ".js"));
+suite("Chromium", specs, 3);

@@ -1,12 +1,5 @@
 // The main specs again, in Firefox.
 
-import { after, before, describe } from "node:test";
-import { startStack, stopStack } from "./support/stack.js";
+import { suite } from "./support/suite.js";
 
-const SPECS = process.env.SPECS?.split(",") ?? ["decide", "live", "search", "sign-in", "policies", "waiting"];
-
-describe("in Firefox", { concurrency: 2 }, async () => {
-  before(() => startStack("Firefox"));
-  after(stopStack);
-  for (const name of SPECS) await import(`./specs/${name}.js`);
-});
+suite("Firefox", ["decide", "left-out", "revise", "live", "search", "sign-in", "policies", "waiting"], 2);

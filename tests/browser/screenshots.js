@@ -1,22 +1,22 @@
 // `node screenshots.js FOLDER [TOUR]` saves a picture of each state of the tours, wide and narrow, light and dark.
-// `node screenshots.js --readme` remakes docs/images/change.png. Install the Inter font first.
+// `node screenshots.js --readme` remakes the pictures in docs/images. Install the Inter font first.
 
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stageMerge } from "./support/crm.js";
 import { Shop, sees } from "./support/shop.js";
 import { startStack, stopStack } from "./support/stack.js";
-import { TOURS } from "./support/tour.js";
+import { TOURS, stageExamples } from "./support/tour.js";
 
 const SIZES = { wide: { width: 1240, height: 620 }, narrow: { width: 375, height: 740 } };
-const README_PICTURE = fileURLToPath(new URL("../../docs/images/change.png", import.meta.url));
+const IMAGES = fileURLToPath(new URL("../../docs/images", import.meta.url));
 const README_MARGIN = 16;
 const [target, onlyTour] = process.argv.slice(2);
 if (!target) throw new Error("name a folder for the pictures, or pass --readme");
 
 try {
   await startStack();
-  await (target === "--readme" ? saveReadmePicture() : saveTours(target));
+  await (target === "--readme" ? saveInboxPicture().then(saveChangePicture) : saveTours(target));
 } finally {
   await stopStack();
 }
@@ -37,14 +37,26 @@ async function saveTours(folder) {
   }
 }
 
-async function saveReadmePicture() {
-  const shop = await Shop.open("acme");
-  const viewport = { width: 1360, height: 1600 };
-  const page = await shop.signIn((await stageMerge(shop)).approvalUrl, { viewport, deviceScaleFactor: 2 });
-  await sees(page, "Cascade from customer");
+async function settled(page, text) {
+  await sees(page, text);
   // A Confirm button is dimmed for its first moments.
   await page.locator("[aria-disabled]").waitFor({ state: "detached" });
   await page.mouse.move(0, 0);
+}
+
+async function saveInboxPicture() {
+  const shop = await Shop.open("acme");
+  await stageExamples(shop);
+  const page = await shop.signIn("/", { viewport: { width: 1160, height: 580 }, deviceScaleFactor: 2 });
+  await settled(page, "speckled");
+  await page.screenshot({ path: join(IMAGES, "inbox.png") });
+}
+
+async function saveChangePicture() {
+  const shop = await Shop.open("acme");
+  const viewport = { width: 1360, height: 1600 };
+  const page = await shop.signIn((await stageMerge(shop)).approvalUrl, { viewport, deviceScaleFactor: 2 });
+  await settled(page, "Cascade from customer");
   const { x, y, width, height } = await page.locator("mutation-preview-card").boundingBox();
   const clip = {
     x: x - README_MARGIN,
@@ -52,5 +64,5 @@ async function saveReadmePicture() {
     width: width + 2 * README_MARGIN,
     height: height + 2 * README_MARGIN,
   };
-  await page.screenshot({ path: README_PICTURE, clip });
+  await page.screenshot({ path: join(IMAGES, "change.png"), clip });
 }

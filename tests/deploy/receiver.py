@@ -45,8 +45,8 @@ class Receiver(ThreadingHTTPServer):
             for span in scope.spans
         ]
 
-    def series(self):
-        """Each series' labels, under the name that Prometheus's OTLP receiver gives it."""
+    def points(self):
+        """Each data point, under the name that Prometheus's OTLP receiver gives it."""
         found = []
         for request in self.requests(PROMETHEUS_PATH, ExportMetricsServiceRequest):
             scopes = (scope for group in request.resource_metrics for scope in group.scope_metrics)
@@ -54,8 +54,16 @@ class Receiver(ThreadingHTTPServer):
                 kind = metric.WhichOneof("data")
                 unit = {"s": "_seconds", "": ""}[metric.unit]
                 name = metric.name.replace(".", "_") + unit + {"sum": "_total", "histogram": "_bucket"}.get(kind, "")
-                found += [(name, attributes(point)) for point in getattr(metric, kind).data_points]
+                found += [(name, point) for point in getattr(metric, kind).data_points]
         return found
+
+    def series(self):
+        return [(name, attributes(point)) for name, point in self.points()]
+
+    def latest(self, name, **labels):
+        """The last value of a series of whole numbers, or None."""
+        values = (point.as_int for own, point in reversed(self.points()) if (own, attributes(point)) == (name, labels))
+        return next(values, None)
 
 
 @contextmanager

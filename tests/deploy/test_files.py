@@ -82,6 +82,13 @@ def test_the_guide_s_notifiers_are_valid_and_compose_passes_their_variables_on(t
     assert set(re.findall(r'_env = "(\w+)"', entries)) <= passed_on.keys()
 
 
+def test_the_slack_manifest_sends_clicks_to_the_guide_s_notifier_and_asks_only_to_write():
+    manifest = yaml.safe_load((ROOT / "deploy/slack/manifest.yaml").read_text())
+    (name,) = re.findall(r'\[notifiers\.(\w+)]\nkind = "slack"', "".join(compose_file.notifier_examples()))
+    assert manifest["settings"]["interactivity"]["request_url"].endswith(f"/slack/{name}")
+    assert manifest["oauth_config"]["scopes"] == {"bot": ["chat:write"]}
+
+
 def test_only_execution_is_given_what_writes_a_target(tmp_path):
     secrets = compose_file.make_env(tmp_path / ".env")
     services = compose_file.services(secrets)

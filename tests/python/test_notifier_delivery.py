@@ -124,13 +124,16 @@ def test_a_failure_shows_in_the_log_and_in_check_until_a_retry_with_the_same_id_
     assert not any(secret in said + notifiers.log() for secret in [hook.path, hook.secret])
 
 
-def test_retry_after_is_honoured(notifiers, stage):
-    hook = notifiers.webhook()
-    hook.status, hook.headers = 429, {"retry-after": 3}
+def test_the_pause_between_tries_doubles_and_is_no_shorter_than_retry_after(notifiers, stage):
+    broken, busy = notifiers.webhook(), notifiers.webhook()
+    broken.status = 500
+    busy.status, busy.headers = 429, {"retry-after": 3}
     notifiers.start()
     stage()
-    wait_for(lambda: len(hook.attempts) > 1)
-    assert hook.attempts[1].at - hook.attempts[0].at >= 3
+    wait_for(lambda: len(broken.attempts) > 2 and len(busy.attempts) > 1)
+    assert broken.attempts[1].at - broken.attempts[0].at >= 1
+    assert broken.attempts[2].at - broken.attempts[1].at >= 2
+    assert busy.attempts[1].at - busy.attempts[0].at >= 3
 
 
 def test_a_redirect_is_a_failure_and_is_not_followed(notifiers, stage):

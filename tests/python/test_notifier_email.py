@@ -27,6 +27,16 @@ def test_an_ending_answers_the_mail_that_asked(notified):
     assert ended["in-reply-to"] == staged["message-id"] != ended["message-id"]
 
 
+def test_an_approval_that_is_short_of_its_count_asks_for_another(notified):
+    mailbox = notified.mailboxes["summary"]
+    action = notified.stage("update_by_two", notified.reprice())
+    mailbox.wait(action.id)
+    notified.person("first").confirm(action.id, wait_seconds=0)
+    endorsed = mailbox.wait(action.id, 2)
+    assert endorsed["subject"].startswith("Another approval needed")
+    assert "1 of 2" in endorsed.get_content()
+
+
 def test_a_batch_is_one_mail_whose_values_come_only_with_the_diff(notified):
     update = ("update", notified.reprice(notified.product("Crème brûlée"), "98765.43"))
     batch = notified.stage_batch(update, ("send", {"body": "an-input"}), title="a-title")

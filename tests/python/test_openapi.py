@@ -110,25 +110,29 @@ def test_every_operation_has_a_success_that_fits_the_document(api):
     revision = {"input": {"id": product, "patch": {"price": "11"}}}
     update = api.ok("person", "POST", f"{ACTION}/revise", revision, id=update)["pendingAction"]["id"]
     update = api.ok("person", "POST", f"{ACTION}/refresh", id=update)["pendingAction"]["id"]
+    api.ok("person", "POST", f"{ACTION}/selection", {"leaveOut": [product]}, id=update)
     api.ok("person", "POST", f"{ACTION}/confirm", {"recordIds": [product]}, id=update)
     assert api.ended(update)["ok"]
     undo = api.ok("person", "POST", f"{ACTION}/undo", id=update)["pendingAction"]["id"]
     api.ok("person", "POST", f"{ACTION}/cancel", {"reason": "It was right."}, id=undo)
 
     actions = [created, update, undo]
-    for report in [{"output": None}, {"output": [2**63]}, {"error": {"code": "closed", "message": "Too late."}}]:
+    errors = [{"error": {"code": code, "message": "Too late."}} for code in ["closed", "outcome_unknown"]]
+    for report in [{"output": None}, {"output": [2**63]}, *errors]:
         actions.append(refund := api.stage_refund())
         api.ok("person", "POST", f"{ACTION}/confirm", id=refund)
         while not api.ok("agent", "POST", f"{ACTION}/claim", {"claimId": "c"}, id=refund)["granted"]:
             api.ok("agent", "GET", f"{ACTION}/wait", query={"untilClaimable": "true"}, id=refund)
         api.ok("agent", "POST", f"{ACTION}/renew", {"claimId": "c"}, id=refund)
         api.ok("agent", "POST", f"{ACTION}/report", {"claimId": "c", **report}, id=refund)
+    api.ok("person", "POST", f"{ACTION}/finding", {"written": False, "note": "No such refund."}, id=refund)
     for action in actions:
         for route in ["", "/wait", "/history"]:
             api.ok("person", "GET", ACTION + route, id=action)
 
     for decision, body in [("confirm", {"approvedCallIds": ["a"]}), ("cancel", {})]:
         batch = api.stage_batch()
+        api.ok("person", "POST", f"{BATCH}/selection", {"leaveOut": ["b"]}, id=batch)
         api.ok("person", "POST", f"{BATCH}/{decision}", body, id=batch)
         api.ok("agent", "GET", BATCH, id=batch)
         api.ok("agent", "GET", f"{BATCH}/wait", id=batch)
@@ -136,10 +140,11 @@ def test_every_operation_has_a_success_that_fits_the_document(api):
     api.ok("agent", "GET", "/api/ai/tools")
     api.ok("agent", "POST", "/api/ai/tools/{name}/read", {"input": {}}, name="catalog.find")
     api.ok("person", "POST", POLICY, {"mutationPolicy": "read-only", "notes": "Stocktaking."}, id="assistant")
-    for route in ["actions", "agents", "me", "changes", "events"]:
+    for route in ["actions", "search", "agents", "me", "changes", "events"]:
         api.ok("person", "GET", f"/api/ai/{route}")
     for method in ["GET", "DELETE"]:
         api.ok("person", method, POLICY, id="assistant")
+    api.ok("person", "GET", f"{POLICY}/history", id="assistant")
     for file_format in ["csv", "jsonl"]:
         api.ok("person", "GET", "/api/ai/export", query={"format": file_format})
 
@@ -154,7 +159,7 @@ def real_path_parameters(api, path):
         return [{"id": action} for action in [api.stage_refund(), approved, created]]
     if path.startswith(BATCH):
         return [{"id": api.stage_batch()}]
-    if path == POLICY:
+    if path.startswith(POLICY):
         return [{"id": "assistant"}]
     return [{"name": "catalog.find"}, {"name": "catalog.update"}] if "{name}" in path else []
 

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import axe from "axe-core";
-import { TOURS as CARD_TOURS } from "../support/card-tour.js";
 import { testIn } from "../support/shop.js";
 import { TOURS } from "../support/tour.js";
 
@@ -18,7 +17,7 @@ async function seriousViolations(page) {
   );
 }
 
-for (const [name, tour] of Object.entries({ ...TOURS, ...CARD_TOURS })) {
+for (const [name, tour] of Object.entries(TOURS)) {
   const tourTest = testIn(`${name}-shop`);
   tourTest(`axe finds nothing serious and nothing overflows in the ${name} states`, async (shop) => {
     const problems = [];

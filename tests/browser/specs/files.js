@@ -35,3 +35,10 @@ shopTest("a JSON id with a repeated key is shown as it is", async (shop) => {
   const preview = { records: [{ recordId, fieldDiff: [{ field: "text", before: "a", after: "b" }] }] };
   await sees(await shop.signIn((await shop.stage("mail.send", {}, { preview })).approvalUrl), `id ${recordId}`);
 });
+
+testIn("printer-shop")("an MCP server's time-out is given in seconds, and leaves the outcome open", async (shop) => {
+  const page = await shop.signIn((await shop.stage("printer.print", { copies: 2 })).approvalUrl);
+  await button(page, "Confirm").click();
+  await sees(page, "It may or may not have been written.");
+  assert.match(await page.locator(".outcome").innerText(), /no answer within 4 s/);
+});

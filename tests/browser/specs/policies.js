@@ -80,3 +80,13 @@ shopTest("the policy page says when it may be out of date, and an auditor can re
   await sees(page, "Overridden by omar");
   assert.equal(await page.getByRole("alert").count(), 0);
 });
+
+shopTest("notes that are too long are refused, and not cut", async (shop) => {
+  const page = await shop.signIn("/policies", ADMIN);
+  await page.getByLabel("Notes").focus();
+  await page.keyboard.insertText("x".repeat(520));
+  await button(page, "Set override").click();
+  assert.match(await page.getByRole("alert").innerText(), /500/);
+  assert.equal((await page.getByLabel("Notes").inputValue()).length, 520);
+  assert.equal(await page.getByText("Overridden by").count(), 0);
+});

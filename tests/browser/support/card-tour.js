@@ -1,12 +1,9 @@
-// Walks a card through the states that the inbox's tours don't reach, for the accessibility check.
+// Walks a card through the states that the inbox's tours don't reach.
 
 import { elsewhere, expire, reviseAsJson, setTick } from "./cards.js";
 import { button, sees } from "./shop.js";
 
-/** As in tour.js. */
-export const TOURS = { afterwards };
-
-async function afterwards(shop, visit) {
+export async function afterwards(shop, visit) {
   const ids = await shop.addProducts("Mug", "Bowl", "Plate");
   const action = await shop.stagePrices(ids, 12);
   const page = await shop.signIn(action.approvalUrl);

@@ -17,6 +17,7 @@ import { listen, serveChatExample } from "./servers.js";
 export const BINARY =
   process.env.COUNTERSIGN_BIN ?? fileURLToPath(new URL("../../../target/debug/countersign", import.meta.url));
 const FILE_SERVER = fileURLToPath(new URL("../../programs/node_modules/.bin/mcp-server-filesystem", import.meta.url));
+const SILENT_SERVER = fileURLToPath(new URL("../fixture/silent-server.js", import.meta.url));
 
 export const stack = { accounts: new Map() };
 const cleanUps = [];
@@ -100,6 +101,11 @@ function localSettings(hostUrl) {
 [providers.files]
 kind = "mcp"
 command = ${JSON.stringify([process.execPath, FILE_SERVER, stack.filesDir])}
+
+[providers.printer]
+kind = "mcp"
+command = ${JSON.stringify([process.execPath, SILENT_SERVER])}
+timeout_seconds = 4
 
 [http]
 allowed_origins = ["${hostUrl}"]

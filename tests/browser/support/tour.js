@@ -1,5 +1,6 @@
 // Walks the inbox through its states, for the accessibility check and for screenshots.
 
+import { afterwards } from "./card-tour.js";
 import { CHANGE, addCustomers, customerNames, newInvoice, stageChange, stageMerge } from "./crm.js";
 import { UPDATE, VIEW, button, sees } from "./shop.js";
 
@@ -7,7 +8,7 @@ const OLD_TEXT = "A stoneware mug with a matte glaze and a wide handle. Holds 30
 const NEW_TEXT = "A stoneware mug with a speckled glaze and a wide handle. Holds 350 ml. Safe in the dishwasher.";
 
 /** Each takes a shop, and calls `visit(state, page)` in each of its states. */
-export const TOURS = { everyday, troubled, files, changes };
+export const TOURS = { everyday, troubled, files, changes, afterwards };
 
 function stopper(page, visit) {
   return async (state, text) => {
@@ -161,7 +162,7 @@ async function changes(shop, visit) {
   await stop("change-batch-failed", "Nothing was written.");
 }
 
-async function stageExamples(shop) {
+export async function stageExamples(shop) {
   const [mug, teapot, tray, apron, ...cups] = await shop.addProducts(
     ...["Stoneware mug", "Cast-iron teapot", "Oak tray", "Linen apron"],
     ...["Latte glass", "Espresso cup", "Tea bowl", "Travel cup"],

@@ -22,7 +22,8 @@ export class PolicyPanel {
   #summary = h("div", { role: "status" });
   #problem = h("div");
   #choice = h("select");
-  #notes = h("input", { maxlength: 500 });
+  // No `maxlength`, which would cut a pasted text without saying so. The gate refuses one that is too long.
+  #notes = h("input");
   #save = h("button", { class: "button" }, "Set override");
   #remove = button("Remove override", () => this.#change("DELETE", `?ifRevision=${this.#seenRevision}`));
   #hasRead = h("input", { type: "checkbox", onchange: () => this.#acknowledge() });

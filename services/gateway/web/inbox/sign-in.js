@@ -10,7 +10,6 @@ import { problemNotice } from "./problems.js";
 
 /** @import { Child, Person } from "../lib/types.js" */
 
-const TARGET = "countersign-sign-in-target";
 const REASONS = new Map([
   ["session_ended", "Your session has ended."],
   ["signed_out", "You have signed out in another tab."],
@@ -33,12 +32,9 @@ const REASONS = new Map([
 export function takeSignInError() {
   const here = new URL(location.href);
   const name = here.searchParams.get("signInError");
-  const target = sessionStorage.getItem(TARGET);
-  sessionStorage.removeItem(TARGET);
   if (!name) return undefined;
   here.searchParams.delete("signInError");
-  // The gateway keeps the target with the attempt, so it can't name that of one that has expired.
-  history.replaceState(null, "", (name === "attempt_expired" && target) || here);
+  history.replaceState(null, "", here);
   return name;
 }
 
@@ -128,5 +124,5 @@ async function wayIn() {
   }
   const next = location.pathname + location.search;
   const href = `/auth/login?${new URLSearchParams({ next })}`;
-  return h("a", { class: "button primary", href, onclick: () => sessionStorage.setItem(TARGET, next) }, "Sign in");
+  return h("a", { class: "button primary", href }, "Sign in");
 }
