@@ -223,22 +223,6 @@ impl StoredAction {
         self.execution_result.as_ref()?.error.as_ref()
     }
 
-    /// The earlier action that a repeat of this one should mention, and how that ended.
-    pub fn warning_for_repeat(&self) -> Option<(ActionId, Repeat)> {
-        let inherited = self.staged.repeat_of.zip(self.staged.repeat.clone());
-        let own = Repeat { status: self.status(), error_code: self.failure().map(|error| error.code.clone()) };
-        match self.status() {
-            Status::Pending | Status::Executing => inherited,
-            // This one never ran, so it settles nothing about one that may have.
-            Status::Cancelled | Status::Expired
-                if inherited.as_ref().is_some_and(|(_, repeat)| is_in_doubt(repeat)) =>
-            {
-                inherited
-            }
-            _ => Some((self.id(), own)),
-        }
-    }
-
     pub fn invalid_status(&self) -> Error {
         match self.superseded_by {
             Some(successor) => Code::InvalidStatus.error(format_args!("the action was superseded by {successor}")),

@@ -1,9 +1,9 @@
 //! What became of an action after its end: whether it was staged again, or undone.
 
-use countersign_types::{Code, Error, FollowUp, OriginKind, Status};
+use countersign_types::{Code, Error, FollowUp, OriginKind, Repeat, Status};
 use serde::Deserialize;
 
-use crate::action::StoredAction;
+use crate::action::{StoredAction, is_in_doubt};
 use crate::ids::ActionId;
 
 /// The store's `ai_action_descendants` lists no more than this.
@@ -68,6 +68,41 @@ impl StoredAction {
     pub fn revived_as(&self) -> Option<ActionId> {
         let by_person = self.later_version().filter(|later| later.kind.is_some());
         by_person.filter(|_| self.status() == Status::Expired).map(|later| later.id)
+    }
+
+    /// Whether it ended without writing all that was approved.
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.status(), Status::Expired | Status::Failed)
+            || self.failed_records.iter().any(|record| record.error.is(Code::StaleVersion))
+    }
+
+    /// Whether what took its place has yet to end.
+    pub fn goes_on_as_another(&self) -> bool {
+        self.replacement().is_some() && self.later_version().is_some_and(|later| !later.status.has_ended())
+    }
+
+    /// The newest later version, if they all came to nothing.
+    pub fn dead_end(&self) -> Option<ActionId> {
+        let later = self.later_version().filter(|_| self.descendants.len() < MAX_LISTED);
+        later.filter(|later| !later.has_or_may_write()).map(|later| later.id)
+    }
+
+    /// The earlier action that a repeat of this one should mention, and how that ended.
+    pub fn warning_for_repeat(&self) -> Option<(ActionId, Repeat)> {
+        let inherited = self.staged.repeat_of.zip(self.staged.repeat.clone());
+        let written = self.later_version().filter(|later| later.has_or_may_write() && later.status.has_ended());
+        match (self.status(), written) {
+            (Status::Pending | Status::Executing, _) => inherited,
+            (_, Some(later)) => {
+                let error_code = later.is_in_doubt.then(|| Code::OutcomeUnknown.to_string());
+                Some((later.id, Repeat { status: later.status, error_code }))
+            }
+            // This one never ran, so it settles nothing about one that may have.
+            (Status::Cancelled | Status::Expired, _) if self.staged.repeat.as_ref().is_some_and(is_in_doubt) => inherited,
+            (status, _) => {
+                Some((self.id(), Repeat { status, error_code: self.failure().map(|error| error.code.clone()) }))
+            }
+        }
     }
 
     /// The later version that has taken its place. Staging it once more could write the same thing twice.

@@ -23,7 +23,21 @@ pub struct LeftOut {
     pub revision: i32,
 }
 
+impl LeftOut {
+    /// What either leaves out.
+    pub fn and(mut self, other: Self) -> Self {
+        self.record_ids.extend(other.record_ids);
+        self.absent.extend(other.absent);
+        Self { is_call: self.is_call || other.is_call, ..self }
+    }
+}
+
 impl StoredAction {
+    /// Grows with each approval and each change of ticks, so a statement can tell that none came since the read.
+    pub fn decisions_seen(&self) -> i64 {
+        self.approvals.len() as i64 + i64::from(self.left_out.revision)
+    }
+
     /// Once it is approved, the approvals have the last word.
     fn unticked(&self) -> Option<&LeftOut> {
         matches!(self.status(), Status::Pending | Status::Expired | Status::Cancelled).then_some(&self.left_out)

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use countersign_types::{Action, Batch, Code, FollowUp, OriginKind, QueueMode, Status};
+use time::format_description::well_known::Rfc3339;
 
 /// An interface without call ids puts its own way in this sentence's place.
 pub const ASK_ANEW: &str = "To ask for it anew, call again with a new callId.";
@@ -12,8 +13,21 @@ pub fn for_staged(action: &Action, collapsed: bool) -> String {
     match (collapsed, action.status.has_ended()) {
         (false, _) => outcome,
         (true, false) => format!("This call repeats an earlier one, so nothing new was staged. {outcome}"),
-        (true, true) => format!("This call repeats an earlier one, and nothing ran again. {outcome} {ASK_ANEW}"),
+        (true, true) => format!(
+            "This call wrote nothing: it repeats an earlier one, and nothing ran again. {}",
+            earlier_result(std::slice::from_ref(action), &outcome)
+        ),
     }
+}
+
+/// Some models use one call id in every turn, so they must not take an old "written" for their new call's.
+fn earlier_result(actions: &[Action], outcome: &str) -> String {
+    let ended_at = actions.iter().filter_map(|action| action.resolved_at).max();
+    let ended_at = ended_at.and_then(|at| at.to_utc().truncate_to_second().format(&Rfc3339).ok()).unwrap_or_default();
+    let is_settled =
+        |action: &Action| !is_in_doubt(action) && (action.restaged.is_none() || action.status == Status::Confirmed);
+    let anew = if actions.iter().all(is_settled) { ASK_ANEW } else { "" };
+    format!("The earlier call's result, from {ended_at}: {outcome} {anew}").trim_end().into()
 }
 
 pub fn for_action(action: &Action) -> String {
@@ -22,10 +36,11 @@ pub fn for_action(action: &Action) -> String {
 
 pub fn for_staged_batch(batch: &Batch, collapsed: bool) -> String {
     let outcome = for_batch(batch);
-    if collapsed {
-        format!("These calls repeat earlier ones, and nothing new was staged or run. {outcome}")
-    } else {
-        outcome
+    let repeat = "These calls repeat earlier ones, and nothing new was staged or run.";
+    match (collapsed, batch.actions.iter().all(|action| action.status.has_ended())) {
+        (false, _) => outcome,
+        (true, false) => format!("{repeat} {outcome}"),
+        (true, true) => format!("{repeat} {}", earlier_result(&batch.actions, &outcome)),
     }
 }
 
@@ -38,6 +53,10 @@ pub fn for_batch(batch: &Batch) -> String {
     }
     let line = |action: &Action| format!("{}: {}", action.call_id.as_deref().unwrap_or_default(), state(action));
     batch.actions.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn is_in_doubt(action: &Action) -> bool {
+    action.failure().is_some_and(|failure| failure.is(Code::OutcomeUnknown))
 }
 
 fn notes(action: &Action) -> String {
@@ -64,6 +83,9 @@ fn state(action: &Action) -> String {
     let what = format!("{:?}", action.intent.label);
     match (action.status, action.restaged) {
         (Status::Confirmed, _) | (_, None) => own_state(action, &what),
+        (_, Some(FollowUp { action_id, status: later, .. })) if is_in_doubt(action) => {
+            format!("{} It was then staged again as action {action_id}, which is {later}.", own_state(action, &what))
+        }
         (status, Some(FollowUp { action_id, status: later, .. })) => {
             let cause = action.failure().map(|failure| format!(" ({})", failure.code)).unwrap_or_default();
             format!(

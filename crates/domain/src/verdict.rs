@@ -15,6 +15,8 @@ use crate::left_out::all_or_none;
 pub enum Selection {
     /// All that nobody has left out.
     Whole,
+    /// Every record and call, for a person who can't choose among them.
+    Everything,
     Records(Vec<String>),
     Calls(Vec<String>),
 }
@@ -171,6 +173,10 @@ impl Selection {
                     staged.records.len()
                 ))),
             },
+            Self::Everything if proposal.has_left_out() => {
+                Err(Code::ConfirmationRequired.error("someone has left part of this out, so decide it on its card"))
+            }
+            Self::Everything => Ok(()),
             Self::Records(ids) => {
                 let known: HashSet<_> = staged.records.iter().map(|record| &record.record_id).collect();
                 match ids.iter().find(|id| !known.contains(id)) {
@@ -190,11 +196,22 @@ impl Selection {
         }
     }
 
+    /// The records or calls that it names although they are unticked.
+    pub fn puts_back(&self, proposal: &Proposal) -> HashSet<&String> {
+        match self {
+            Self::Whole | Self::Everything => HashSet::new(),
+            Self::Records(ids) => ids.iter().filter(|id| proposal.first().left_out.record_ids.contains(*id)).collect(),
+            Self::Calls(ids) => {
+                ids.iter().filter(|id| proposal.call(id).is_some_and(|call| call.left_out.is_call)).collect()
+            }
+        }
+    }
+
     /// A confirm addressed to a single action names it.
     pub fn names(&self, action: &StoredAction) -> bool {
         match self {
             Self::Calls(ids) => action.staged.call_id.as_ref().is_some_and(|id| ids.contains(id)),
-            Self::Whole | Self::Records(_) => true,
+            Self::Whole | Self::Everything | Self::Records(_) => true,
         }
     }
 
@@ -211,7 +228,7 @@ impl Selection {
                 let chosen: HashSet<_> = ids.iter().collect();
                 shown.filter(|id| !chosen.contains(id)).cloned().collect()
             }
-            Self::Calls(_) => Vec::new(),
+            Self::Everything | Self::Calls(_) => Vec::new(),
         }
     }
 }

@@ -1,8 +1,9 @@
 -- Records each approval on all of its proposal's actions or on none. If it is the last one needed, the approved
 -- actions become executing, and the one with a lease token is the first to run. With an attempt, it starts too.
--- `seen` is how many approvals the person saw: another that came in between would change the tally.
+-- `seen` counts the approvals and changes of ticks that the verdict rests on: one that came in between would change it.
 WITH locked AS MATERIALIZED (
-    SELECT id, expires_at, json_array_length(approvals) AS seen FROM ai_pending_actions
+    SELECT id, expires_at, json_array_length(approvals) + coalesce((left_out ->> 'revision')::integer, 0) AS seen
+    FROM ai_pending_actions
     WHERE status = 'pending' AND id = ANY ($1) AND (SELECT set_config('lock_timeout', $3, true)) <> ''
     ORDER BY id FOR UPDATE
 ), verdicts AS MATERIALIZED (

@@ -14,3 +14,4 @@ SET status = CASE WHEN overdue THEN 'expired' ELSE 'cancelled' END,
     traceparent = coalesce($6, traceparent)
 FROM locked, clock
 WHERE a.id = ANY ($1) AND a.id = locked.id AND (overdue OR $2)
+RETURNING json_array_length(approvals) + coalesce((left_out ->> 'revision')::integer, 0) AS "seen!"

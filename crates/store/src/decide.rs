@@ -38,7 +38,7 @@ struct Cancellation<'a> {
 struct CallRow<'a> {
     id: ActionId,
     proposal: Uuid,
-    seen: usize,
+    seen: i64,
     status: Status,
     approvals: &'a [Approval],
     failed_records: &'a [FailedRecord],
@@ -103,12 +103,12 @@ impl Store {
     ) -> Result<Option<Decided>> {
         let (token, deadline) = (Uuid::now_v7(), Instant::now() + timing.deadline());
         let (before, first_to_run, starts) = (verdict.proposal(), verdict.first_to_run(), verdict.starts_at_once());
-        let row = |call: &CallVerdict| {
+        let row = |(action, call): (&StoredAction, &CallVerdict)| {
             let is_first = Some(call.id) == first_to_run;
             json_text(&CallRow {
                 id: call.id,
                 proposal: before.id().uuid(),
-                seen: before.first().approvals.len(),
+                seen: action.decisions_seen(),
                 status: call.status,
                 approvals: &call.approvals,
                 failed_records: &call.failed_records,
@@ -121,7 +121,7 @@ impl Store {
                 traceparent: traceparent.as_deref(),
             })
         };
-        let calls = verdict.calls().iter().map(row).collect::<Vec<_>>().join(",");
+        let calls = before.actions().iter().zip(verdict.calls()).map(row).collect::<Vec<_>>().join(",");
         let decision = Decision { proposal: before.id(), ids: uuids(&before.ids()), calls };
         let rows = self.groups.decisions.ask(&self.pool, decision).await.map_err(failed)?.unwrap_or_default();
         let Some(read_at) = rows.first().map(|row| row.read_at) else { return Ok(None) };
@@ -175,7 +175,7 @@ impl Store {
     }
 }
 
-/// Whether all the actions were still pending.
+/// Whether all the actions were still pending, with the approvals and ticks that their successor was made from.
 pub(crate) async fn supersede(
     connection: &mut PgConnection,
     superseded: &Superseded<'_>,
@@ -186,18 +186,21 @@ pub(crate) async fn supersede(
         superseded_by: Some(successor.uuid()),
         ..Cancellation::default()
     };
-    let ended = end_if_pending(connection, &superseded.ids, Some(cancellation)).await?;
-    Ok(ended == superseded.ids.len() as u64)
+    let (ids, seen): (Vec<_>, Vec<_>) =
+        superseded.actions.iter().map(|action| (action.id(), action.decisions_seen())).unzip();
+    let ended = end_if_pending(connection, &ids, Some(cancellation)).await?;
+    Ok(ended.len() == ids.len() && ended.into_iter().map(i64::from).sum::<i64>() == seen.iter().sum::<i64>())
 }
 
+/// Gives `decisions_seen` of each that it ended.
 async fn end_if_pending(
     connection: &mut PgConnection,
     ids: &[ActionId],
     cancellation: Option<Cancellation<'_>>,
-) -> sqlx::Result<u64> {
+) -> sqlx::Result<Vec<i32>> {
     let cancels = cancellation.is_some();
     let Cancellation { user_id, reason, superseded_by, traceparent } = cancellation.unwrap_or_default();
-    let query = sqlx::query_file!(
+    let query = sqlx::query_file_scalar!(
         "queries/end_if_pending.sql",
         &uuids(ids),
         cancels,
@@ -206,5 +209,5 @@ async fn end_if_pending(
         superseded_by,
         traceparent
     );
-    Ok(query.execute(connection).await?.rows_affected())
+    query.fetch_all(connection).await
 }

@@ -77,7 +77,11 @@ impl Store {
     }
 
     pub async fn reload(&self, action: &StoredAction) -> Result<StoredAction> {
-        Ok(self.load(&action.staged.requester.tenant_id, ProposalId::Action(action.id())).await?.into_first())
+        self.load_action(&action.staged.requester.tenant_id, action.id()).await
+    }
+
+    pub async fn load_action(&self, tenant_id: &str, id: ActionId) -> Result<StoredAction> {
+        Ok(self.load(tenant_id, ProposalId::Action(id)).await?.into_first())
     }
 
     /// As many of these actions as fit in an answer, in order, and whether that left some out.

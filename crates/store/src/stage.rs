@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use countersign_domain::action::{Proposal, Staged, StoredAction};
-use countersign_domain::ids::{ActionId, ProposalId};
+use countersign_domain::ids::ProposalId;
 use countersign_domain::left_out::LeftOut;
 use countersign_types::{Code, FieldDiff, Result};
 use serde::Serialize;
@@ -26,7 +26,7 @@ pub struct Staging<'a> {
 
 /// Pending actions that end in the transaction that stages their successor.
 pub struct Superseded<'a> {
-    pub ids: Vec<ActionId>,
+    pub actions: Vec<&'a StoredAction>,
     pub by_user_id: Option<&'a str>,
 }
 
@@ -130,7 +130,7 @@ impl Store {
         }
     }
 
-    /// None if one of the superseded actions is no longer pending, and nothing inside if there is no room.
+    /// None if one of the superseded actions has changed since it was read, and nothing inside if there is no room.
     async fn replace(
         &self,
         superseded: &Superseded<'_>,

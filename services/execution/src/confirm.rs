@@ -77,6 +77,7 @@ impl Execution {
         selection: &Selection,
     ) -> Result<(Proposal, Option<Run<'_>>)> {
         let (store, config) = (&self.gate.store, &self.gate.config);
+        let mut put_back_at_first = None;
         loop {
             let (proposal, overrides) = store.load_with_overrides(&person.tenant_id, id).await?;
             Approvers::of(&proposal, config).check_may_approve(person)?;
@@ -93,6 +94,10 @@ impl Execution {
                 return Err(expired());
             }
 
+            let put_back = selection.puts_back(&proposal);
+            if !put_back.is_subset(put_back_at_first.get_or_insert_with(|| put_back.clone())) {
+                return Err(Code::ConfirmationRequired.error("someone has just left part of this out; look at it again"));
+            }
             let mut verdict = Verdict::new(&proposal, &Approvers::of(&proposal, config), person, selection)?;
             if verdict.adds_nothing() {
                 return Ok((proposal, None));

@@ -6,7 +6,7 @@ use countersign_domain::config::{Notifier, SlackButtons};
 use countersign_domain::ids::ProposalId;
 use countersign_domain::verdict::Selection;
 use countersign_proto::internal::{DecideFromSlackRequest, DecideFromSlackResponse};
-use countersign_types::{Code, Result, Status};
+use countersign_types::{Code, Result};
 use ring::hmac;
 use serde_json::Value;
 use time::OffsetDateTime;
@@ -41,9 +41,13 @@ impl Execution {
         let Some(verb @ ("approve" | "reject")) = click["actions"][0]["action_id"].as_str() else {
             return Ok(DecideFromSlackResponse::default());
         };
-        let refusal = self.decide_as_clicked(notifier, buttons, &click, verb == "approve").await.err();
+        let error = self.decide_as_clicked(notifier, buttons, &click, verb == "approve").await.err();
         Ok(DecideFromSlackResponse {
-            refusal: refusal.map(|error| error.message),
+            refusal: error.map(|error| match error.code.http_status() {
+                // The decision may have been stored before the failure.
+                500.. => format!("Open the card to see whether this was decided: {:.400}.", error.message),
+                _ => format!("Nothing was decided: {:.400}.", error.message),
+            }),
             response_url: click["response_url"].as_str().map(Into::into),
         })
     }
@@ -68,16 +72,7 @@ impl Execution {
         if !approves {
             return self.cancel(&Caller::Person(person.clone()), id, None).await.map(drop);
         }
-        if proposal.any(Status::Pending) && proposal.has_left_out() {
-            return Err(Code::ConfirmationRequired.error("someone has left part of this out, so decide it on its card"));
-        }
-        let selection = match id {
-            ProposalId::Action(_) => Selection::Whole,
-            ProposalId::Batch(_) => {
-                Selection::Calls(proposal.actions().iter().filter_map(|call| call.staged.call_id.clone()).collect())
-            }
-        };
         // Slack gives an answer three seconds. The message says how the run went.
-        self.confirm(person.clone(), id, selection, Some(0)).await.map(drop)
+        self.confirm(person.clone(), id, Selection::Everything, Some(0)).await.map(drop)
     }
 }

@@ -106,10 +106,23 @@ impl Gateway {
         }
     }
 
+    /// The old refresh token may be used up, so the new one waits for a store that is down.
+    async fn save_renewed(&self, key: &SessionKey, new: &Tokens) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match self.save_session(key, new, true).await {
+                Err(error) if error.code == Code::Unavailable && Instant::now() < deadline => {
+                    tokio::time::sleep(Duration::from_millis(500)).await;
+                }
+                saved => return saved,
+            }
+        }
+    }
+
     async fn renew(&self, key: &SessionKey, old: Tokens) -> anyhow::Result<()> {
         let refusal = match self.refresh(&old).await? {
             Renewal::Refused(why) => why,
-            Renewal::Renewed(new) => match self.save_session(key, &new, true).await {
+            Renewal::Renewed(new) => match self.save_renewed(key, &new).await {
                 Err(refusal) if refusal.code.http_status() < 500 => refusal.to_string(),
                 saved => return Ok(saved?),
             },

@@ -50,11 +50,11 @@ async fn take_click(
 }
 
 async fn reply(url: &str, refusal: &str) -> reqwest::Result<()> {
-    let text = json!({"type": "plain_text", "emoji": false, "text": for_slack(&format!("Nothing was decided: {refusal:.400}."))});
+    let text = json!({"type": "plain_text", "emoji": false, "text": for_slack(refusal)});
     let message = json!({
         "response_type": "ephemeral",
         "replace_original": false,
-        "text": "Nothing was decided.",
+        "text": "Your click didn't go through.",
         "blocks": [{"type": "section", "text": text}],
     });
     outside_client()?.post(url).json(&message).send().await?.error_for_status().map(drop)

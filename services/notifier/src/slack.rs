@@ -48,9 +48,9 @@ impl Slack {
         let message = |channel: &str| json!({"channel": channel, "text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false});
         if let Some((channel, ts)) = posted {
             let mut message = message(channel);
-            // An edit notifies nobody.
+            // An edit notifies nobody, and a reply only those in its thread unless it is broadcast.
             if news.occasion == Occasion::Expiring {
-                message["thread_ts"] = json!(ts);
+                (message["thread_ts"], message["reply_broadcast"]) = (json!(ts), json!(true));
                 return self.call("chat.postMessage", &message).await;
             }
             (message["ts"], message["blocks"]) = (json!(ts), blocks.clone());

@@ -40,7 +40,7 @@ impl News<'_> {
     }
 
     pub fn is_dangerous(&self) -> bool {
-        self.actions.iter().any(|action| action.tier == Tier::Danger)
+        self.actions.iter().any(|action| action.tier == Tier::Danger || action.approved_by_name)
     }
 
     /// "Approval needed: Update 3 records in products"
@@ -117,6 +117,8 @@ impl News<'_> {
             OriginKind::Refresh => format!("Staged again by {}.", origin.user_id),
             OriginKind::Undo => format!("An undo, asked for by {}.", origin.user_id),
         });
+        let not_undone = action.origin.as_ref().map(|origin| origin.not_undone_count).filter(|count| *count > 0);
+        let partial = not_undone.map(|count| format!("WARNING: it leaves {count} of the written records as they are."));
         let runtime =
             action.runs_in_runtime.then(|| "The agent runs this itself, and the preview is its own word.".into());
         let left_out = action.call_left_out.then(|| "This call is left out.".into());
@@ -126,7 +128,7 @@ impl News<'_> {
         });
         let whole_tables = action.record_groups.iter().filter(|group| group.is_whole_table);
         let whole_tables = whole_tables.map(|group| format!("WARNING: these are all the rows of {}.", group.table));
-        [repeat, origin, runtime, left_out].into_iter().flatten().chain(whole_tables).chain(links).collect()
+        [repeat, origin, partial, runtime, left_out].into_iter().flatten().chain(whole_tables).chain(links).collect()
     }
 }
 

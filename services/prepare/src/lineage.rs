@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use countersign_domain::action::StoredAction;
 use countersign_domain::caller::Person;
 use countersign_domain::follow_ups::staged_again;
-use countersign_domain::ids::ActionId;
 use countersign_domain::revision::input_changes;
 use countersign_types::{Origin, OriginKind, RecordChange, RecordVersion, Result, Status};
 use serde_json::Value;
@@ -45,11 +44,12 @@ impl Lineage {
     }
 
     /// The original may have been decided, superseded or staged again since the request began.
-    pub fn check_still_holds(&self, now: &StoredAction, superseded: &[ActionId]) -> Result<()> {
+    pub fn check_still_holds(&self, now: &StoredAction, superseded: &[&StoredAction]) -> Result<()> {
         if now.superseded_by.is_some() || (now.status() != self.original.status() && now.status() != Status::Expired) {
             return Err(now.invalid_status());
         }
-        now.replacement().filter(|id| !superseded.contains(id)).map_or(Ok(()), |id| Err(staged_again(id)))
+        let replacement = now.replacement().filter(|id| superseded.iter().all(|action| action.id() != *id));
+        replacement.map_or(Ok(()), |id| Err(staged_again(id)))
     }
 
     /// A refresh changes no input, so it leaves its person free to approve.

@@ -1,7 +1,7 @@
 //! Recognises a call that was made before.
 
 use countersign_domain::action::{Proposal, StoredAction};
-use countersign_domain::ids::ProposalId;
+use countersign_domain::ids::{ActionId, ProposalId};
 use countersign_providers::Previewed;
 use countersign_store::Earlier;
 use countersign_types::{Code, Result, Status};
@@ -35,12 +35,30 @@ impl Prepare {
         }
         let is_same = match &checked.submission.lineage {
             Some(lineage) => self.repeats_restaging(checked, lineage, &previous).await?,
-            None if previous.any(Status::Executing) => true,
+            None if previous.any(Status::Executing) || previous.actions().iter().any(StoredAction::goes_on_as_another) => true,
             // A new call id is how a model asks anew for something that has ended.
             None if previous.has_ended() && (!checked.call_keys.is_empty() || previous.is_overdue()) => false,
             None => self.is_as_left(checked, &previous).await?,
         };
         if is_same { self.collapse(checked, previous, &[]).await } else { Ok(Found::New { previous: Some(previous) }) }
+    }
+
+    /// If a proposal expired, failed or went stale, the newest version of each of its calls, with the call's position.
+    /// A call that was cancelled or went through, and is made again, is a new request.
+    pub async fn left_unfinished(&self, previous: Option<&Proposal>) -> Result<Vec<(i32, StoredAction)>> {
+        let previous = previous.filter(|previous| previous.actions().iter().any(StoredAction::is_unfinished));
+        let mut newest = Vec::new();
+        for call in previous.map(Proposal::actions).unwrap_or_default() {
+            let version = match call.restaged() {
+                Some(later) => {
+                    let id = ActionId(later.action_id);
+                    self.gate.store.load_action(&call.staged.requester.tenant_id, id).await?
+                }
+                None => call.clone(),
+            };
+            newest.push((call.staged.batch_position, version));
+        }
+        Ok(newest)
     }
 
     /// The proposal that these very calls were staged as, under the same call ids. It asks for no permission, since

@@ -1,6 +1,6 @@
 //! Revise, refresh and undo: a person stages a new action from an old one. It needs its own confirm.
 
-use countersign_domain::action::{Proposal, StoredAction};
+use countersign_domain::action::StoredAction;
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Person;
 use countersign_domain::ids::{ActionId, ProposalId, parse_id};
@@ -45,11 +45,10 @@ impl Prepare {
         let input = original.staged.normalized_input.clone();
         let undoes = match input[UNDO].as_str().filter(|_| original.staged.plan.is_some()) {
             Some(id) => {
-                Some(self.gate.store.load(&person.tenant_id, ProposalId::Action(ActionId(parse_id(id)?))).await?)
+                Some(self.gate.store.load_action(&person.tenant_id, ActionId(parse_id(id)?)).await?)
             }
             None => None,
         };
-        let undoes = undoes.map(Proposal::into_first);
         self.restage(
             Lineage { keep, undoes, ..Lineage::new(OriginKind::Refresh, original, &person) },
             person,
@@ -97,7 +96,14 @@ impl Prepare {
         if original.status() == Status::Executing { Err(original.invalid_status()) } else { Ok(original) }
     }
 
-    async fn restage(&self, lineage: Lineage, person: Person, input: JsonText) -> Result<Prepared> {
+    async fn restage(&self, mut lineage: Lineage, person: Person, input: JsonText) -> Result<Prepared> {
+        // The versions stay one line, so that each card learns of the newest, and it has the newest ticks.
+        if let Some(newest) = lineage.original.dead_end().filter(|_| lineage.kind != OriginKind::Undo) {
+            let newest = self.original(&person, newest).await?;
+            if newest.superseded_by.is_none() {
+                lineage.original = newest;
+            }
+        }
         self.prepare(&Submission::restaged(person.features, input, lineage)).await
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use countersign_domain::action::{Proposal, Staged, is_in_doubt};
 use countersign_domain::ids::{ActionId, BatchId};
 use countersign_domain::keys::restaging_key;
+use countersign_domain::left_out::LeftOut;
 use countersign_domain::policy::deleted_count;
 use countersign_domain::view;
 use countersign_providers::Previewed;
@@ -110,27 +111,33 @@ impl Prepare {
     ) -> Result<Option<Proposal>> {
         let Checked { submission, calls, call_keys, .. } = checked;
         let by_user_id = submission.lineage.as_ref().map(|lineage| lineage.user_id.as_str());
-        let mut ids = previous.filter(|previous| previous.is_pending()).map(Proposal::ids).unwrap_or_default();
-        let (mut original, mut keys) = (None, call_keys.clone());
-        if let Some(lineage) = &submission.lineage {
-            let now = original.insert(self.gate.store.reload(&lineage.original).await?);
-            lineage.check_still_holds(now, &ids)?;
+        let original = match &submission.lineage {
+            Some(lineage) => Some((lineage, self.gate.store.reload(&lineage.original).await?)),
+            None => None,
+        };
+        let pending = previous.filter(|previous| previous.is_pending()).map(Proposal::actions).unwrap_or_default();
+        let (mut superseded, mut keys) = (Vec::from_iter(pending), call_keys.clone());
+        if let Some((lineage, now)) = &original {
+            lineage.check_still_holds(now, &superseded)?;
+            superseded.retain(|other| other.id() != now.id());
             match now.status() {
-                Status::Pending if !ids.contains(&now.id()) => ids.push(now.id()),
-                Status::Pending | Status::Confirmed => {}
+                Status::Pending => superseded.push(now),
+                Status::Confirmed => {}
                 _ => keys.push(restaging_key(now)),
             }
         }
+        let ended = match &original {
+            Some((lineage, now)) if lineage.kind != OriginKind::Undo && now.status().has_ended() => vec![(0, now.clone())],
+            Some(_) => Vec::new(),
+            None => self.left_unfinished(previous).await?,
+        };
         let with_left_out = |staged: Staged| {
-            let earlier = match &submission.lineage {
-                Some(lineage) => original.as_ref().filter(|_| lineage.kind != OriginKind::Undo),
-                // A call that was decided, and is made again, is a new request.
-                None => previous
-                    .filter(|previous| previous.is_pending() || previous.any(Status::Expired))
-                    .and_then(|previous| previous.call_at(staged.batch_position)),
-            };
-            let left_out = earlier.map(|earlier| earlier.carried_to(&staged.records, submission.is_batch));
-            (staged, left_out.unwrap_or_default())
+            let earlier = superseded.iter().map(|action| (action.staged.batch_position, *action));
+            let earlier = earlier.chain(ended.iter().map(|(position, action)| (*position, action)));
+            let earlier = earlier.filter(|(position, _)| *position == staged.batch_position);
+            let carried = earlier.map(|(_, earlier)| earlier.carried_to(&staged.records, submission.is_batch));
+            let left_out = carried.fold(LeftOut::default(), LeftOut::and);
+            (staged, left_out)
         };
         let staging = Staging {
             actions: self.actions(checked, previews, previous).into_iter().map(with_left_out).collect(),
@@ -141,7 +148,7 @@ impl Prepare {
                 .min()
                 .unwrap_or(self.default_ttl),
             max_pending: self.gate.config.limits.pending_actions,
-            superseded: (!ids.is_empty()).then_some(Superseded { ids, by_user_id }),
+            superseded: (!superseded.is_empty()).then_some(Superseded { actions: superseded, by_user_id }),
             traceparent: traceparent(),
         };
         self.gate.store.stage(staging).await

@@ -111,7 +111,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Show { id } => session.print(&client.get(id).await?, render::action),
         Command::History { id } => session.print(&client.history(id).await?, |entries| render::history(entries)),
         Command::Wait { id } => report(session, &client.wait(id).await?)?,
-        Command::Confirm { id, records, yes } => {
+        Command::Confirm { id, mut records, yes } => {
             if session.should_ask(yes) {
                 let action = client.get(id).await?;
                 println!("{}\n", render::action(&action));
@@ -122,6 +122,11 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
                 };
                 if action.status == Status::Pending && !ask(&question)? {
                     bail!("not confirmed; the action is still pending");
+                }
+                // Someone may put a record back while the question is open.
+                if records.is_empty() && !action.left_out_record_ids.is_empty() {
+                    let shown = action.records.into_iter().map(|record| record.record_id);
+                    records.extend(shown.filter(|id| !action.left_out_record_ids.contains(id)));
                 }
             }
             let how = Confirm { record_ids: Some(records).filter(|ids| !ids.is_empty()), wait: None };

@@ -11,7 +11,7 @@ fn new_row(name: &str) -> Value {
     json!({"values": {"name": name}})
 }
 
-async fn expired(gate: &Cluster, id: Uuid) -> Uuid {
+pub async fn expired(gate: &Cluster, id: Uuid) -> Uuid {
     gate.make_overdue(id).await;
     assert_eq!(gate.person().wait(id).await.unwrap().pending_action.status, Status::Expired);
     id
@@ -36,6 +36,16 @@ async fn an_expired_insert_that_was_staged_again_is_written_once_and_its_agent_i
     let told = ask().await.model_message;
     assert!(told.contains(&format!("{third}, which is confirmed")) && !told.contains("nothing was written"), "{told}");
     assert_eq!(gate.writes().await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_repeat_of_an_expired_call_warns_of_the_revision_that_was_written() {
+    let gate = Cluster::start().await;
+    let (person, first) = (gate.person(), expired(&gate, gate.stage("create", new_row("a")).await.id).await);
+    let revised = person.revise(first, new_row("b")).await.unwrap().pending_action.id;
+    person.confirm(revised).await.unwrap();
+    let again = gate.stage("create", new_row("a")).await;
+    assert_eq!((again.repeat_of, again.repeat.unwrap().status), (Some(revised), Status::Confirmed));
 }
 
 #[tokio::test]

@@ -5,6 +5,8 @@ use countersign_e2e::*;
 use countersign_types::{BatchRequest, Code, WriteGate};
 use serde_json::{Value, json};
 
+use crate::follow_ups::expired;
+
 fn prices(price: i64) -> Value {
     json!({"records": ([1, 2, 3].map(|id| set_price(id, price)))})
 }
@@ -92,4 +94,50 @@ async fn a_call_that_was_left_out_stays_out_of_the_batch_that_replaces_its_own()
         later.iter().map(|call| (call.call_id.as_deref(), call.call_left_out)).collect::<Vec<_>>(),
         [(Some("c"), false), (Some("d"), true)]
     );
+}
+
+#[tokio::test]
+async fn an_untick_that_comes_during_a_confirm_or_a_revision_is_not_lost() {
+    let gate = Cluster::start().await;
+    let person = gate.person();
+    let untick = async |id, held: Held| {
+        gate.blocked("").await;
+        person.change_selection(id, &["2".into()], &[]).await.unwrap();
+        held.release().await;
+    };
+    let hold = async || Held::new(&gate.shop, "LOCK products").await;
+
+    let (id, held) = (gate.stage("update", prices(20)).await.id, hold().await);
+    let all = Confirm { record_ids: Some(vec!["1".into(), "2".into(), "3".into()]), wait: None };
+    refused(tokio::join!(person.confirm_with(id, all), untick(id, held)).0, Code::ConfirmationRequired);
+
+    person.change_selection(id, &[], &["2".into()]).await.unwrap();
+    let held = hold().await;
+    tokio::join!(person.confirm(id), untick(id, held)).0.unwrap();
+    assert_eq!(gate.writes().await, [1, 3]);
+
+    let id = gate.stage("update", prices(30)).await.id;
+    let untick = format!(r#"UPDATE ai_pending_actions SET left_out = '{{"record_ids": ["2"], "revision": 1}}' WHERE id = '{id}'"#);
+    let held = Held::new(&gate.store, &untick).await;
+    let (revised, ()) = tokio::join!(person.revise(id, prices(40)), async {
+        gate.blocked("superseded_by").await;
+        held.release().await;
+    });
+    assert_eq!(revised.unwrap().pending_action.left_out_record_ids, ["2"]);
+}
+
+#[tokio::test]
+async fn an_untick_on_a_later_version_holds_for_an_old_card_and_for_the_agent() {
+    let gate = Cluster::start().await;
+    let (person, first) = (gate.person(), expired(&gate, gate.stage("update", prices(20)).await.id).await);
+    let second = person.revise(first, prices(30)).await.unwrap().pending_action.id;
+    person.change_selection(second, &["2".into()], &[]).await.unwrap();
+    assert_eq!(gate.stage("update", prices(20)).await.id, first, "nothing is staged beside the revision");
+    expired(&gate, second).await;
+
+    let third = person.revise(first, prices(40)).await.unwrap().pending_action;
+    assert_eq!(third.left_out_record_ids, ["2"]);
+    assert_eq!(person.refresh(second).await.unwrap().pending_action.id, third.id);
+    expired(&gate, third.id).await;
+    assert_eq!(gate.stage("update", prices(20)).await.left_out_record_ids, ["2"]);
 }

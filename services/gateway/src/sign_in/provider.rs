@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use countersign_domain::config::SignIn;
 use oauth2::basic::{
-    BasicErrorResponse, BasicErrorResponseType, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse,
+    BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse,
     BasicTokenType,
 };
 use oauth2::{
@@ -16,6 +16,9 @@ use url::Url;
 
 use crate::session::Tokens;
 use crate::{Gateway, outside_client};
+
+/// Providers refuse a refresh token under many names, so any other error is taken as final.
+const PASSING_ERRORS: [&str; 3] = ["temporarily_unavailable", "server_error", "too_many_requests"];
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -85,9 +88,7 @@ impl Gateway {
         let (provider, token) = (self.provider().await?, old.refresh.clone().context("it has no refresh token")?);
         let granted = match provider.client.exchange_refresh_token(&RefreshToken::new(token)).request_async(&send).await
         {
-            Err(RequestTokenError::ServerResponse(answer))
-                if *answer.error() == BasicErrorResponseType::InvalidGrant =>
-            {
+            Err(RequestTokenError::ServerResponse(answer)) if !PASSING_ERRORS.contains(&answer.error().as_ref()) => {
                 return Ok(Renewal::Refused(format!("the provider answered {answer}")));
             }
             other => other?,
