@@ -38,8 +38,8 @@ GRANT INSERT (
     write_gate, queue_mode, intent, normalized_input, records, target_entity_type, target_record_id, field_diff,
     record_version, side_effects_summary, target_fingerprint, runs_in_runtime, skips_records, undoable,
     idempotency_key, generation, batch_id, batch_position, batch_title, approved_by_name, bindings, approval_rule,
-    revised_by_user_ids, origin, repeat_of, repeat, input_notes, record_groups, plan, left_out, traceparent,
-    created_at, expires_at
+    revised_by_user_ids, origin, repeat_of, repeat, input_notes, record_groups, plan, left_out, http_request,
+    server_defaults, traceparent, created_at, expires_at
 ), UPDATE (status, resolved_at, resolved_by_user_id, cancel_reason, superseded_by, traceparent)
 ON ai_pending_actions TO countersign_prepare;
 GRANT INSERT ON ai_action_calls TO countersign_prepare;

@@ -127,12 +127,12 @@ impl Args {
             store.is_migrated().await.unwrap_or(true),
             "the gate's database lacks this version's tables; run `countersign migrate`"
         );
-        let server = self.nats.server()?.filter(|_| !is_notifier);
-        if server.is_none() && !is_notifier {
+        let nats = if is_notifier { None } else { self.nats.nats()? };
+        if nats.is_none() && !is_notifier {
             tracing::warn!("COUNTERSIGN_NATS_URL is not set, so events wait in the outbox");
         }
         let (config, views) = (loaded.config.clone(), Views::new(&self.public_url, loaded.config.clone()));
-        Ok(Gate { config, store, bus: Bus::connect(server).await?, auth, views, tasks: Default::default(), stopping })
+        Ok(Gate { config, store, bus: Bus::connect(nats).await?, auth, views, tasks: Default::default(), stopping })
     }
 
     fn gateway_settings(self, loaded: &Loaded) -> Result<countersign_gateway::Settings> {

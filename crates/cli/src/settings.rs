@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use countersign_connect::Address;
 use countersign_domain::config::{Config, Problem, Source};
+use countersign_events::Nats;
 use countersign_notifier::Notifiers;
 use countersign_providers::{Privilege, Providers};
 use countersign_store::Store;
@@ -107,23 +108,33 @@ impl StoreArg {
 
 #[derive(clap::Args)]
 pub struct NatsArg {
-    /// A NATS server with JetStream
+    /// NATS servers with JetStream, with commas between
     #[arg(long, env = "COUNTERSIGN_NATS_URL", hide_env_values = true, value_name = "URL")]
-    pub nats_url: Option<String>,
+    nats_url: Option<String>,
+    /// A NATS user's .creds file
+    #[arg(long, env = "COUNTERSIGN_NATS_CREDS", value_name = "FILE")]
+    nats_creds: Option<String>,
+    /// A file with a NATS user's nkey seed
+    #[arg(long, env = "COUNTERSIGN_NATS_NKEY", value_name = "FILE")]
+    nats_nkey: Option<String>,
 }
 
 impl NatsArg {
-    pub fn server(&self) -> Result<Option<async_nats::ServerAddr>> {
-        self.nats_url
-            .as_deref()
-            .filter(|url| !url.is_empty())
-            .map(str::parse)
-            .transpose()
-            .context("COUNTERSIGN_NATS_URL is not a NATS URL")
+    pub fn nats(&self) -> Result<Option<Nats>> {
+        let given = |setting: &Option<String>| setting.clone().filter(|value| !value.is_empty());
+        let Some(urls) = given(&self.nats_url) else { return Ok(None) };
+        let nats = Nats::new(&urls).context("COUNTERSIGN_NATS_URL is not a NATS URL")?;
+        Ok(Some(match (given(&self.nats_creds), given(&self.nats_nkey)) {
+            (None, None) => nats,
+            (Some(file), None) => {
+                nats.with_credentials(file.as_ref()).context("COUNTERSIGN_NATS_CREDS can't be used")?
+            }
+            (None, Some(file)) => nats.with_nkey(file.as_ref()).context("COUNTERSIGN_NATS_NKEY can't be used")?,
+            (Some(_), Some(_)) => bail!("set COUNTERSIGN_NATS_CREDS or COUNTERSIGN_NATS_NKEY, not both"),
+        }))
     }
 
     pub async fn connect(&self) -> Result<async_nats::Client> {
-        let server = self.server()?.context("set COUNTERSIGN_NATS_URL")?;
-        countersign_events::connect_options(&server).connect(server).await.context("can't connect to NATS")
+        self.nats()?.context("set COUNTERSIGN_NATS_URL")?.connect().await.context("can't connect to NATS")
     }
 }

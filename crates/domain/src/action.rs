@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use countersign_types::{
-    Approval, ApprovalRule, Binding, Code, Error, ExecutionResult, FailedRecord, Failure, FieldDiff, Intent, Origin,
-    QueueMode, RecordChange, RecordGroup, RecordVersion, Repeat, Result, Status, Tier, WriteGate,
+    Approval, ApprovalRule, Binding, Code, Error, ExecutionResult, FailedRecord, Failure, FieldDiff, HttpRequest,
+    Intent, Origin, QueueMode, RecordChange, RecordGroup, RecordVersion, Repeat, Result, Status, Tier, WriteGate,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use time::OffsetDateTime;
 use uuid::Uuid;
 
@@ -41,6 +41,8 @@ pub struct Staged {
     pub side_effects_summary: Option<String>,
     pub input_notes: Vec<String>,
     pub record_groups: Vec<RecordGroup>,
+    pub http_request: Option<HttpRequest>,
+    pub server_defaults: Map<String, Value>,
     /// How its provider will bring the records about, all of them or none. Only the provider reads it.
     pub plan: Option<String>,
     /// Identifies what the tool pointed at. If that changes, the same input means something else.

@@ -98,7 +98,9 @@ impl StoredAction {
                 Some((later.id, Repeat { status: later.status, error_code }))
             }
             // This one never ran, so it settles nothing about one that may have.
-            (Status::Cancelled | Status::Expired, _) if self.staged.repeat.as_ref().is_some_and(is_in_doubt) => inherited,
+            (Status::Cancelled | Status::Expired, _) if self.staged.repeat.as_ref().is_some_and(is_in_doubt) => {
+                inherited
+            }
             (status, _) => {
                 Some((self.id(), Repeat { status, error_code: self.failure().map(|error| error.code.clone()) }))
             }

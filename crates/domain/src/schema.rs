@@ -1,11 +1,15 @@
-//! A tool's JSON Schema: defaults, then validation.
+//! A tool's JSON Schema: what models get wrong is mended, then come defaults, then validation.
+
+mod defaults;
 
 use std::collections::{HashMap, HashSet};
 
+use countersign_types::json::{MAX_DEPTH, parse_exact};
 use countersign_types::{Code, Result};
-use jsonschema::error::ValidationErrorKind;
-use jsonschema::{ValidationError, Validator};
+use jsonschema::error::{TypeKind, ValidationErrorKind};
+use jsonschema::{JsonType, ValidationError, Validator};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 #[derive(Debug)]
 pub struct InputSchema {
@@ -27,12 +31,25 @@ impl InputSchema {
         &self.source
     }
 
-    /// Fills in the defaults, and validates. Models send null for what they mean to leave out, so where null can't
-    /// be the value, and isn't part of a patch, it counts as that.
-    pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
-        let mut misplaced = HashMap::<_, HashSet<_>>::new();
+    /// Mends two habits of models and their clients, where the schema leaves no doubt.
+    ///
+    /// They send an object or an array as its JSON text. And they send null for what they mean to leave out, which
+    /// counts as that where null can't be the value, unless it is inside the key `patch`.
+    pub fn mend(&self, input: &mut Value, bound_pointers: &[String], patch: &str) -> Result<()> {
         // Listing every error is slow for an input that is wrong throughout.
-        if has_null_field(input) {
+        if has_any(input, looks_like_json) {
+            let places: Vec<_> = self.errors(input, bound_pointers).filter_map(|error| spelt_out(&error)).collect();
+            for pointer in places {
+                if let Some(place) = input.pointer_mut(&pointer)
+                    && let Some(text) = place.as_str()
+                {
+                    let depth = MAX_DEPTH.saturating_sub(pointer.matches('/').count());
+                    *place = parse_exact(text, depth).map_err(|error| error.at(&pointer))?;
+                }
+            }
+        }
+        let mut misplaced = HashMap::<_, HashSet<_>>::new();
+        if has_any(input, Value::is_null) {
             for pointer in self.errors(input, bound_pointers).flat_map(|error| misplaced_nulls(&error)) {
                 if let Some((parent, key)) = pointer.rsplit_once('/') {
                     misplaced.entry(parent.to_owned()).or_default().insert(key.replace("~1", "/").replace("~0", "~"));
@@ -40,41 +57,13 @@ impl InputSchema {
             }
         }
         for (parent, keys) in misplaced {
-            if !parent.split('/').any(|name| name == "patch")
+            if !parent.split('/').any(|name| name == patch)
                 && let Some(Value::Object(object)) = input.pointer_mut(&parent)
             {
                 object.retain(|key, _| !keys.contains(key));
             }
         }
-        self.apply_defaults(input);
-        self.validate(input, bound_pointers)
-    }
-
-    /// Fills in what `properties`, `items` and local `$ref`s give a default for.
-    fn apply_defaults(&self, input: &mut Value) {
-        // A default may hold an object whose schema has that same default again.
-        const MAX_STEPS: usize = 32;
-        self.fill(&self.source, input, MAX_STEPS);
-    }
-
-    fn fill(&self, schema: &Value, value: &mut Value, steps_left: usize) {
-        let Some(steps_left) = steps_left.checked_sub(1) else { return };
-        if let Some(target) = schema["$ref"].as_str().and_then(|path| self.source.pointer(path.strip_prefix('#')?)) {
-            self.fill(target, value, steps_left);
-        }
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.fill(&schema["items"], item, steps_left)),
-            Value::Object(object) => {
-                for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-                    match (object.get_mut(name), property.get("default")) {
-                        (Some(given), _) => self.fill(property, given, steps_left),
-                        (None, Some(default)) => _ = object.insert(name.clone(), default.clone()),
-                        (None, None) => {}
-                    }
-                }
-            }
-            _ => {}
-        }
+        Ok(())
     }
 
     /// Places that a binding fills later are skipped.
@@ -115,11 +104,39 @@ impl InputSchema {
     }
 }
 
-fn has_null_field(value: &Value) -> bool {
+fn has_any(value: &Value, is_such: fn(&Value) -> bool) -> bool {
     match value {
-        Value::Object(object) => object.values().any(|field| field.is_null() || has_null_field(field)),
-        Value::Array(items) => items.iter().any(has_null_field),
-        _ => false,
+        Value::Object(object) => object.values().any(|field| has_any(field, is_such)),
+        Value::Array(items) => items.iter().any(|item| has_any(item, is_such)),
+        leaf => is_such(leaf),
+    }
+}
+
+fn looks_like_json(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.trim_start().starts_with(['{', '[']))
+}
+
+/// Where an error is about text that stands for the object or array that belongs there.
+fn spelt_out(error: &ValidationError<'_>) -> Option<String> {
+    let text = error.instance().as_str().filter(|text| serde_json::from_str::<&RawValue>(text).is_ok())?;
+    let kind = match text.trim_start().chars().next()? {
+        '{' => JsonType::Object,
+        '[' => JsonType::Array,
+        _ => return None,
+    };
+    wanted_types(error)?.contains(&kind).then(|| error.instance_path().to_string())
+}
+
+/// None unless its type alone is at fault, under each choice of schemas.
+fn wanted_types(error: &ValidationError<'_>) -> Option<Vec<JsonType>> {
+    match error.kind() {
+        ValidationErrorKind::Type { kind: TypeKind::Single(one) } => Some(vec![*one]),
+        ValidationErrorKind::Type { kind: TypeKind::Multiple(several) } => Some(several.iter().collect()),
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            let of_choices = context.iter().map(|errors| errors.iter().find_map(wanted_types));
+            Some(of_choices.collect::<Option<Vec<_>>>()?.concat())
+        }
+        _ => None,
     }
 }
 
@@ -150,17 +167,27 @@ mod tests {
     }
 
     #[test]
-    fn defaults_reach_nested_values() {
-        let mut input = json!({"lines": [{}, {"count": 3}]});
-        schema().apply_defaults(&mut input);
-        assert_eq!(input, json!({"lines": [{"count": 1}, {"count": 3}], "currency": "EUR"}));
+    fn null_means_left_out_only_where_it_cannot_be_the_value() {
+        let mut input = json!({"currency": null, "lines": [{"count": null}]});
+        schema().mend(&mut input, &[], "patch").unwrap();
+        assert_eq!(input, json!({"currency": null, "lines": [{}]}));
     }
 
     #[test]
-    fn null_means_left_out_only_where_it_cannot_be_the_value() {
-        let mut input = json!({"currency": null, "lines": [{"count": null}]});
-        schema().normalize(&mut input, &[]).unwrap();
-        assert_eq!(input, json!({"currency": null, "lines": [{"count": 1}]}));
+    fn text_becomes_an_object_only_where_text_cannot_be_meant() {
+        let mended = |property: Value, text: &str| {
+            let mut input = json!({"a": text});
+            let schema = InputSchema::compile(json!({"properties": {"a": property}})).unwrap();
+            schema.mend(&mut input, &[], "patch").map(|()| input["a"].take())
+        };
+        let (text, object) = (r#" {"n": 9007199254740993}"#, json!({"n": 9_007_199_254_740_993_u64}));
+        assert_eq!(mended(json!({"type": "object"}), text).unwrap(), object);
+        assert_eq!(mended(json!({"anyOf": [{"type": "object"}, {"type": "null"}]}), text).unwrap(), object);
+        let short_text = json!({"anyOf": [{"type": "object"}, {"type": "string", "maxLength": 2}]});
+        for doubtful in [json!({}), json!({"type": ["object", "string"]}), json!({"type": "array"}), short_text] {
+            assert_eq!(mended(doubtful, text).unwrap(), text);
+        }
+        assert_eq!(mended(json!({"type": "object"}), r#"{"n": 1, "n": 2}"#).unwrap_err().field.unwrap(), "/a");
     }
 
     #[test]

@@ -18,14 +18,21 @@ use crate::phase::Phase;
 const PREVIEW_CARD: &str = "mutation-preview-card";
 
 /// An action's headline. The gate words it, so an agent can't dress up a delete.
-pub fn intent(kind: IntentKind, tool: &Tool, records: &[RecordChange], groups: &[RecordGroup]) -> Intent {
+/// Of an opaque tool, the gate knows which record it touches but not what it does to it.
+pub fn intent(
+    kind: IntentKind,
+    tool: &Tool,
+    is_opaque: bool,
+    records: &[RecordChange],
+    groups: &[RecordGroup],
+) -> Intent {
     let kind = groups.first().map_or(kind, |first| first.operation);
     if groups.iter().any(|group| group.operation != kind) {
         return mixed_intent(groups);
     }
     let label = match (records, &tool.kind) {
         ([], _) | (_, ToolKind::Runtime(_)) => format!("Run {}", tool.name),
-        ([record], ToolKind::Mcp(_)) => format!("Run {} on “{:.80}”", tool.name, record.label),
+        ([record], _) if is_opaque => format!("Run {} on “{:.80}”", tool.name, record.label),
         ([record], _) if record.label.is_empty() => format!("{kind} a record in {}", record.entity_type),
         ([record], _) => format!("{kind} “{:.80}” in {}", record.label, record.entity_type),
         ([first, ..], _) if records.iter().all(|record| record.entity_type == first.entity_type) => {
@@ -103,6 +110,8 @@ impl Views {
             side_effects_summary: staged.side_effects_summary,
             input_notes: staged.input_notes,
             record_groups: staged.record_groups,
+            http_request: staged.http_request,
+            server_defaults: staged.server_defaults,
             runs_in_runtime: staged.runs_in_runtime,
             skips_records: staged.skips_records,
             undoable: staged.undoable,

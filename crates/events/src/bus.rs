@@ -1,14 +1,14 @@
 use std::sync::Arc;
 
+use async_nats::Client;
 use async_nats::connection::State;
-use async_nats::{Client, ConnectOptions, ServerAddr};
 use countersign_domain::action::Staged;
 use countersign_domain::ids::{ActionId, BatchId, ProposalId};
 use futures::{FutureExt, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::{Topic, Waiters};
+use crate::{Nats, Topic, Waiters};
 
 const STAGED: &str = "countersign.action.staged";
 const CHANGED: &str = "countersign.action.changed";
@@ -42,20 +42,11 @@ pub struct Bus {
     pub waiters: Waiters,
 }
 
-/// async-nats leaves a URL's user and password unused.
-pub fn connect_options(server: &ServerAddr) -> ConnectOptions {
-    match (server.username(), server.password()) {
-        (Some(user), Some(password)) => ConnectOptions::with_user_and_password(user.into(), password.into()),
-        (Some(token), None) => ConnectOptions::with_token(token.into()),
-        _ => ConnectOptions::new(),
-    }
-}
-
 impl Bus {
     /// Doesn't wait for the server: NATS being down delays events and stops nothing else.
-    pub async fn connect(server: Option<ServerAddr>) -> Result<Self, async_nats::ConnectError> {
-        let client = match server {
-            Some(server) => Some(connect_options(&server).retry_on_initial_connect().connect(server).await?),
+    pub async fn connect(nats: Option<Nats>) -> Result<Self, async_nats::ConnectError> {
+        let client = match nats {
+            Some(nats) => Some(nats.connect_in_background().await?),
             None => None,
         };
         Ok(Self { client, outbox_grew: Arc::default(), waiters: Waiters::default() })

@@ -2,12 +2,14 @@
 
 mod bus;
 mod message;
+mod nats;
 mod outcomes;
 mod publisher;
 mod relay;
 mod waiters;
 
-pub use bus::{Bus, connect_options};
+pub use bus::Bus;
+pub use nats::Nats;
 pub use publisher::Publisher;
 pub use relay::{Replayed, relay, replay};
 pub use waiters::{Topic, Waiters, Watch};

@@ -104,8 +104,8 @@ messages! {
         approval_rule, approvals, origin, repeat_of, repeat, superseded_by, cancel_reason, failed_records,
         execution_result, created_by_user_id, created_at, expires_at, resolved_at, resolved_by_user_id, claimable,
         input_notes, record_groups, revised_by_user_ids, left_out_record_ids, call_left_out, restaged, undo,
-        undone_record_count, new_record_ids;
-        input = input_json
+        undone_record_count, new_record_ids, http_request;
+        input = input_json, server_defaults = server_defaults_json
     }
     Batch = Batch { id, title, write_gate, approval_url, actions }
     Intent = Intent { kind, label }
@@ -149,6 +149,7 @@ messages! {
 
 open_messages! {
     RecordGroup = RecordGroup, default() { statement, table, operation, record_count, summary, cascade_from, is_whole_table }
+    HttpRequest = HttpRequest, default() { method, target, headers, body }
     FollowUp = FollowUp, new(action_id, status) {}
     PolicyChange = PolicyChange, new(at, user_id) { organization_id, mutation_policy, notes }
     Search = SearchRequest, default() {

@@ -28,11 +28,17 @@ impl Contract {
     }
 }
 
-/// Saves compiling a schema again. The provider is still asked every time.
+/// Saves compiling a schema again.
 #[derive(Default)]
 pub(crate) struct Contracts(Mutex<HashMap<String, Arc<Contract>>>);
 
 impl Contracts {
+    /// For a description that can't change while the process runs.
+    pub fn fixed(&self, tool: &Tool, describe: impl FnOnce() -> ToolDescription) -> Result<Arc<Contract>> {
+        let known = lock(&self.0).get(&tool.name).cloned();
+        known.map_or_else(|| self.of(tool, describe()), Ok)
+    }
+
     pub fn of(&self, tool: &Tool, mut described: ToolDescription) -> Result<Arc<Contract>> {
         described.description = escape_nul(&described.description);
         let mut contracts = lock(&self.0);

@@ -1,8 +1,9 @@
-//! Who runs a tool: a Postgres table, a domain module over gRPC, an MCP server, or the agent's own runtime.
+//! Who runs a tool: a Postgres table, a domain module over gRPC, an HTTP API, an MCP server, or the agent's own runtime.
 
 mod check;
 mod contract;
 mod grpc;
+mod http;
 mod mcp;
 mod open_tool;
 mod postgres;
@@ -19,6 +20,7 @@ use countersign_domain::action::Staged;
 use countersign_domain::config::{Config, Problem, Tool};
 use countersign_types::{Code, Failure, Receipt, Result};
 use futures::future::BoxFuture;
+pub use http::{ApiSurvey, OperationSurvey, survey_api};
 pub use mcp::{McpToolSurvey, survey_mcp_server};
 pub use open_tool::OpenTool;
 pub use postgres::{ColumnSurvey, Survey, TableSurvey};

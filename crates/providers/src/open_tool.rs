@@ -8,7 +8,7 @@ use countersign_domain::intake::{check_size, json_size};
 use countersign_domain::listing;
 use countersign_store::Approved;
 use countersign_types::{Code, Receipt, RecordChange, Result};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::provider::Backend;
 use crate::{Contract, PreviewRequest, Previewed, RunError, Traits};
@@ -45,12 +45,26 @@ impl OpenTool<'_> {
         [&self.tool.provider, kind, id]
     }
 
-    /// Fills in the input's defaults, and validates it. Too many records are refused before any of them is looked at.
+    /// Mends the input, fills in its defaults, and validates it. Too many records are refused before any of them is looked at.
     pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
         if self.traits().lists_records {
             self.config.check_record_count(self.tool, input["records"].as_array().map_or(1, Vec::len))?;
         }
-        self.contract.schema.normalize(input, bound_pointers)
+        let (schema, traits) = (&self.contract.schema, self.traits());
+        schema.mend(input, bound_pointers, traits.patch_key.unwrap_or("patch"))?;
+        if !traits.has_own_defaults {
+            schema.apply_defaults(input);
+        }
+        schema.validate(input, bound_pointers)
+    }
+
+    /// What the server says that it puts in place of fields that are not sent, by pointer.
+    pub fn server_defaults(&self, input: &Value) -> Map<String, Value> {
+        let Traits { has_own_defaults, patch_key, .. } = self.traits();
+        let mut defaults = if has_own_defaults { self.contract.schema.missing_defaults(input) } else { Map::new() };
+        // What a patch leaves out stays as it is.
+        defaults.retain(|pointer, default| !default.is_null() && pointer.split('/').nth(1) != patch_key);
+        defaults
     }
 
     pub async fn read(&self, agent: &Agent, input: &Value) -> Result<Value> {

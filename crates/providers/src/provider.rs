@@ -8,7 +8,7 @@ use countersign_domain::action::{Staged, StoredAction};
 use countersign_domain::caller::{Agent, Features, Requester};
 use countersign_domain::config::Tool;
 use countersign_store::Approved;
-use countersign_types::{Code, Error, Failure, Preview, Receipt, RecordChange, RecordGroup, Result};
+use countersign_types::{Code, Error, Failure, HttpRequest, Preview, Receipt, RecordChange, RecordGroup, Result};
 use serde_json::Value;
 use time::OffsetDateTime;
 use uuid::Uuid;
@@ -57,7 +57,7 @@ pub(crate) trait Backend: Send + Sync {
 
     /// With [`Traits::patches_records`]: the input that puts these records of a confirmed action back as they were.
     fn inverse(&self, _action: &StoredAction, _record_ids: &HashSet<&str>) -> Result<Value> {
-        Err(Code::NotUndoable.error("only a table update can be undone"))
+        Err(Code::NotUndoable.error("this tool's writes can't be undone"))
     }
 }
 
@@ -70,6 +70,12 @@ pub struct Traits {
     pub lists_records: bool,
     /// It sets fields of existing records, so its own input can say what an undo is.
     pub patches_records: bool,
+    /// The key of its input inside which null clears a field, if that isn't `patch`.
+    pub patch_key: Option<&'static str>,
+    /// Its schema is someone else's server's, which applies the defaults in its own way.
+    pub has_own_defaults: bool,
+    /// Its preview shows a record, but nothing says what the tool does to it.
+    pub is_opaque: bool,
 }
 
 /// For a provider whose receipts and deleted rows the gate itself keeps.
@@ -111,6 +117,7 @@ pub struct Previewed {
     pub groups: Vec<RecordGroup>,
     /// For the provider, at the write.
     pub plan: Option<String>,
+    pub http_request: Option<HttpRequest>,
     /// None of its records can be left out, though the tool could do that with others.
     pub is_indivisible: bool,
     pub is_undoable: bool,

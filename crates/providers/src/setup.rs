@@ -5,7 +5,7 @@ use std::sync::Arc;
 use countersign_domain::config::{self, Config, Problem};
 
 use crate::provider::Provider;
-use crate::{Privilege, grpc, mcp, postgres, runtime};
+use crate::{Privilege, grpc, http, mcp, postgres, runtime};
 
 /// What a kind needs besides its own keys.
 pub struct Setup<'a> {
@@ -27,6 +27,7 @@ impl Setup<'_> {
                 let secret = self.least_privileged("secret_env", secret_env, read_secret_env)?;
                 Box::new(grpc::Module::new(self, url_env, secret, *timeout)?)
             }
+            config::Provider::Http { api, timeout } => Box::new(http::Api::new(self, api, *timeout)?),
             config::Provider::Mcp { server, timeout } => Box::new(mcp::Gated::new(self, server, *timeout)?),
             config::Provider::Runtime => Box::new(runtime::Runtime::default()),
         })

@@ -39,7 +39,8 @@ pub fn caller(issuer: &Issuer, claims: &Value) -> Result<Caller> {
             Caller::Person(admit(issuer, claims, Person { tenant_id, organization_id, user_id, features })?)
         }
         CallerKind::Agent => {
-            let requester = Requester { tenant_id, organization_id, user_id, agent_id: required(&paths.agent)? };
+            let agent_id = issuer.agent.clone().map_or_else(|| required(&paths.agent), Ok)?;
+            let requester = Requester { tenant_id, organization_id, user_id, agent_id };
             Caller::Agent(Agent { requester, features })
         }
     })

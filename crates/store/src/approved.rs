@@ -35,6 +35,7 @@ pub struct Approved {
     records: Vec<RecordChange>,
     plan: Option<String>,
     traceparent: Option<String>,
+    pub(crate) is_retry: bool,
 }
 
 impl Approved {
@@ -63,6 +64,7 @@ impl Approved {
             records,
             plan: action.staged.plan.clone(),
             traceparent,
+            is_retry: false,
         }
     }
 
@@ -73,6 +75,11 @@ impl Approved {
     /// The one tool that it is good for.
     pub fn tool_name(&self) -> &str {
         &self.tool_name
+    }
+
+    /// Whether an earlier attempt may have written.
+    pub fn is_retry(&self) -> bool {
+        self.is_retry
     }
 
     pub fn deadline(&self) -> Instant {

@@ -66,7 +66,7 @@ impl Bound {
 
 impl Store {
     /// Fills in the bindings, checks the input once more, and commits that the provider is about to be called.
-    pub async fn start(&self, lease: &Lease, schema: &InputSchema) -> Result<Start> {
+    pub async fn start(&self, lease: &Lease, schema: &InputSchema, is_retry: bool) -> Result<Start> {
         let bound = match self.bind(&lease.action, schema).await? {
             Ok(bound) => bound,
             Err(refusal) => return Ok(Start::Barred(refusal)),
@@ -76,7 +76,9 @@ impl Store {
         Ok(match self.run(async |db| query.fetch_optional(db).await).await? {
             Some(row) if row.started => {
                 let deadline = asked_at + Duration::try_from_secs_f64(row.seconds_left).unwrap_or_default();
-                Start::Started(Approved::new(&lease.action, &bound.0, deadline).into())
+                let mut approved = Approved::new(&lease.action, &bound.0, deadline);
+                approved.is_retry = is_retry;
+                Start::Started(approved.into())
             }
             Some(_) => Start::Barred(past_deadline()),
             None => Start::LeaseLost,

@@ -1,13 +1,13 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use strum::{Display, EnumString};
 use time::OffsetDateTime;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{FailedRecord, Failure, FieldDiff, RecordChange, RecordGroup, Tier, WriteGate};
+use crate::{FailedRecord, Failure, FieldDiff, HttpRequest, RecordChange, RecordGroup, Tier, WriteGate};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +56,7 @@ pub struct Action {
     pub queue_mode: QueueMode,
     pub intent: Intent,
     pub approval_url: String,
-    /// The input with its defaults applied. It never changes.
+    /// The input, with its defaults applied unless they are a server's own. It never changes.
     pub input: Value,
     /// What will change; empty if the tool has no preview. This is the authority.
     pub records: Vec<RecordChange>,
@@ -74,6 +74,13 @@ pub struct Action {
     /// Where the input was taken in a way that its sender may not have meant. The summary and the model's message repeat these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub input_notes: Vec<String>,
+    /// What an HTTP API will be sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http_request: Option<HttpRequest>,
+    /// What the schema of an MCP server or an HTTP API gives as defaults for fields that are not sent, by JSON Pointer.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    pub server_defaults: Map<String, Value>,
     /// The agent's own process makes the preview and runs the tool: the diff is its word.
     pub runs_in_runtime: bool,
     /// It is approved, its turn has come, and no runtime has claimed it yet.

@@ -8,6 +8,7 @@ mod answer;
 mod error;
 mod event;
 mod history;
+mod http_request;
 pub mod json;
 mod policy;
 mod receipt;
@@ -24,6 +25,7 @@ pub use answer::{ActionPage, BatchOutcome, Changes, Claim, Identity, Outcome, Pr
 pub use error::{Code, Error, Failure, Result};
 pub use event::{ACTION_SUBJECTS, ActionEvent, DomainEvent};
 pub use history::{HistoryEntry, Step};
+pub use http_request::HttpRequest;
 pub use json::JsonText;
 pub use policy::{AgentPolicy, MutationPolicy, PolicyChange, PolicyOverride, Tier, WriteGate};
 pub use receipt::Receipt;

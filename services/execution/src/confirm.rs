@@ -96,7 +96,9 @@ impl Execution {
 
             let put_back = selection.puts_back(&proposal);
             if !put_back.is_subset(put_back_at_first.get_or_insert_with(|| put_back.clone())) {
-                return Err(Code::ConfirmationRequired.error("someone has just left part of this out; look at it again"));
+                return Err(
+                    Code::ConfirmationRequired.error("someone has just left part of this out; look at it again")
+                );
             }
             let mut verdict = Verdict::new(&proposal, &Approvers::of(&proposal, config), person, selection)?;
             if verdict.adds_nothing() {

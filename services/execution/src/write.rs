@@ -45,7 +45,7 @@ impl Execution {
             let tried = if is_past_deadline {
                 Try::NotWritten(past_deadline())
             } else {
-                self.try_write(lease, begun.take()).await
+                self.try_write(lease, begun.take(), is_in_doubt).await
             };
             match tried {
                 Try::Done(receipt) => return Some(receipt),
@@ -79,10 +79,10 @@ impl Execution {
         }
     }
 
-    async fn try_write(&self, lease: &Lease, begun: Option<Begun<'_>>) -> Try {
+    async fn try_write(&self, lease: &Lease, begun: Option<Begun<'_>>, is_retry: bool) -> Try {
         let begun = match begun {
             Some(begun) => Ok(Some(begun)),
-            None => self.begin(lease).await,
+            None => self.begin(lease, is_retry).await,
         };
         match begun {
             Ok(Some(Begun { approved, tool })) => match tool.execute(approved).await {
@@ -96,12 +96,12 @@ impl Execution {
     }
 
     /// None if the lease was lost.
-    async fn begin(&self, lease: &Lease) -> Result<Option<Begun<'_>>, Error> {
+    async fn begin(&self, lease: &Lease, is_retry: bool) -> Result<Option<Begun<'_>>, Error> {
         let tool = self.providers.reopen(&lease.action().staged).await?;
         if lease.action().keeps_receipts && !tool.contract.described.keeps_receipts {
             return Err(Code::SchemaDrift.error("the tool has stopped keeping receipts"));
         }
-        match self.gate.store.start(lease, &tool.contract.schema).await? {
+        match self.gate.store.start(lease, &tool.contract.schema, is_retry).await? {
             Start::Started(approved) => Ok(Some(Begun { approved: *approved, tool })),
             Start::Barred(error) => Err(error),
             Start::LeaseLost => Ok(None),

@@ -54,7 +54,7 @@ impl Courier {
 
     /// Tells the next thing that there is to tell.
     async fn handle(&self, notifier: &Notifier, taken: Notification) -> Result<()> {
-        let Gate { store, config, views, .. } = &*self.gate;
+        let Gate { store, config, .. } = &*self.gate;
         let proposal = match store.load(&taken.tenant_id, taken.proposal_id).await {
             Ok(proposal) if notifier.covers(&proposal) => proposal,
             Err(error) if error.code != Code::PendingActionNotFound => return Err(error),
@@ -66,7 +66,7 @@ impl Courier {
             Next::Tell(occasion) => occasion,
             Next::WaitUntil(moment) => return store.advance_notification(&taken, &told, moment).await,
         };
-        let news = News::new(&self.name, notifier.show, occasion, standing, proposal, views);
+        let news = News::new(&self.name, notifier.show, occasion, standing, proposal, &self.gate);
         match self.channel.send(&news, &mut told).await {
             Ok(()) => self.count("delivered"),
             Err(why) if taken.failing_for > GIVE_UP_AFTER => {

@@ -5,7 +5,7 @@ use countersign_domain::approval::Approvers;
 use countersign_domain::config::{Config, Show};
 use countersign_domain::ids::ProposalId;
 use countersign_domain::keys::digest;
-use countersign_domain::view::Views;
+use countersign_service::Gate;
 use countersign_types::{Action, Status};
 use serde_json::json;
 use time::OffsetDateTime;
@@ -14,6 +14,7 @@ use crate::progress::{Occasion, Standing};
 
 pub struct News<'a> {
     notifier: &'a str,
+    pub config: &'a Config,
     pub shows_diff: bool,
     pub occasion: Occasion,
     pub standing: Standing,
@@ -43,12 +44,22 @@ impl<'a> News<'a> {
         occasion: Occasion,
         standing: Standing,
         proposal: Proposal,
-        views: &Views,
+        Gate { config, views, .. }: &'a Gate,
     ) -> Self {
         let (proposal_id, has_left_out, batch) = (proposal.id(), proposal.has_left_out(), views.batch(proposal));
         let shows_diff = show == Show::Diff;
         let title = batch.title.filter(|_| shows_diff);
-        Self { notifier, shows_diff, occasion, standing, proposal_id, title, actions: batch.actions, has_left_out }
+        Self {
+            notifier,
+            config,
+            shows_diff,
+            occasion,
+            standing,
+            proposal_id,
+            title,
+            actions: batch.actions,
+            has_left_out,
+        }
     }
 
     /// Requester, rule, expiry and link are the same for all the actions.

@@ -1,5 +1,6 @@
 //! The news as lines for a person. They hold outside text as it came, so each channel must escape them.
 
+use countersign_domain::config::ToolKind;
 use countersign_types::{Action, Code, FieldDiff, IntentKind, OriginKind, RecordChange, Status, Tier, WriteGate};
 use serde_json::Value;
 
@@ -94,12 +95,27 @@ impl News<'_> {
     pub fn diff(&self) -> impl Iterator<Item = String> {
         let calls = self.actions.iter().filter(|_| self.shows_diff).zip(1..).flat_map(|(action, number)| {
             let step = if action.batch_id.is_some() { format!("{number}. ") } else { String::new() };
-            let shows_input = action.records.is_empty() || action.runs_in_runtime || !action.bindings.is_empty();
+            // Only a table's diff is sure to hold all of its input.
+            let kind = self.config.tools.get(&action.tool_name).map(|tool| &tool.kind);
+            let is_whole = matches!(kind, Some(ToolKind::Table(_) | ToolKind::Sql(_))) && action.bindings.is_empty();
+            let sent = match &action.http_request {
+                Some(request) => request
+                    .to_string()
+                    .lines()
+                    .filter(|line| !line.is_empty())
+                    .map(|line| format!("    {line}"))
+                    .collect(),
+                None if is_whole => Vec::new(),
+                None => vec![format!("Input: {}", action.input)],
+            };
+            let defaults = Some(&action.server_defaults).filter(|all| !all.is_empty()).cloned().map(Value::Object);
             [format!("{step}{} ({})", action.intent.label, action.tool_name)]
                 .into_iter()
                 .chain(self.cautions(action))
                 .chain(records(action))
-                .chain(shows_input.then(|| format!("Input: {}", action.input)))
+                .chain(action.http_request.as_ref().map(|_| "Request:".into()))
+                .chain(sent)
+                .chain(defaults.map(|all| format!("Not sent; the server's defaults: {all}")))
                 .chain(action.side_effects_summary.as_ref().map(|summary| format!("Note: {summary}")))
         });
         self.title.iter().map(|title| format!("The agent's title: {}", Value::from(&**title))).chain(calls)

@@ -35,7 +35,11 @@ impl Prepare {
         }
         let is_same = match &checked.submission.lineage {
             Some(lineage) => self.repeats_restaging(checked, lineage, &previous).await?,
-            None if previous.any(Status::Executing) || previous.actions().iter().any(StoredAction::goes_on_as_another) => true,
+            None if previous.any(Status::Executing)
+                || previous.actions().iter().any(StoredAction::goes_on_as_another) =>
+            {
+                true
+            }
             // A new call id is how a model asks anew for something that has ended.
             None if previous.has_ended() && (!checked.call_keys.is_empty() || previous.is_overdue()) => false,
             None => self.is_as_left(checked, &previous).await?,

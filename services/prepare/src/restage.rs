@@ -44,9 +44,7 @@ impl Prepare {
         };
         let input = original.staged.normalized_input.clone();
         let undoes = match input[UNDO].as_str().filter(|_| original.staged.plan.is_some()) {
-            Some(id) => {
-                Some(self.gate.store.load_action(&person.tenant_id, ActionId(parse_id(id)?)).await?)
-            }
+            Some(id) => Some(self.gate.store.load_action(&person.tenant_id, ActionId(parse_id(id)?)).await?),
             None => None,
         };
         self.restage(
@@ -60,8 +58,9 @@ impl Prepare {
     pub async fn undo(&self, person: Person, id: ActionId) -> Result<Prepared> {
         let original = self.original(&person, id).await?;
         if !original.staged.undoable {
-            return Err(Code::NotUndoable
-                .error("only a write to tables can be undone, and a delete only if its rows were kept"));
+            return Err(Code::NotUndoable.error(
+                "only a write to tables or an API's update can be undone, and only if what it replaced is known",
+            ));
         }
         if original.status() != Status::Confirmed {
             return Err(original.invalid_status());

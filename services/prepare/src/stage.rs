@@ -127,7 +127,9 @@ impl Prepare {
             }
         }
         let ended = match &original {
-            Some((lineage, now)) if lineage.kind != OriginKind::Undo && now.status().has_ended() => vec![(0, now.clone())],
+            Some((lineage, now)) if lineage.kind != OriginKind::Undo && now.status().has_ended() => {
+                vec![(0, now.clone())]
+            }
             Some(_) => Vec::new(),
             None => self.left_unfinished(previous).await?,
         };
@@ -162,7 +164,8 @@ impl Prepare {
 
         let actions =
             calls.iter().zip(previews).zip(idempotency_keys).zip(0..).map(|(((call, previewed), key), position)| {
-                let Previewed { preview, input_notes, groups, plan, is_indivisible, is_undoable } = previewed;
+                let Previewed { preview, input_notes, groups, plan, http_request, is_indivisible, is_undoable } =
+                    previewed;
                 let deletes = deleted_count(&groups) > 0;
                 let earlier = previous.and_then(|previous| previous.call_at(position));
                 // An original that may have written is worth a warning even if its input was changed, or it was a batch's call.
@@ -180,12 +183,20 @@ impl Prepare {
                     tier: if deletes { Tier::Danger } else { call.tool.tool.tier },
                     write_gate: submission.write_gate,
                     queue_mode: submission.queue_mode,
-                    intent: view::intent(described.intent, call.tool.tool, &preview.records, &groups),
+                    intent: view::intent(
+                        described.intent,
+                        call.tool.tool,
+                        call.tool.traits().is_opaque,
+                        &preview.records,
+                        &groups,
+                    ),
                     normalized_input: call.input.clone(),
                     records: preview.records,
                     side_effects_summary: preview.side_effects_summary,
                     input_notes,
                     record_groups: groups,
+                    http_request,
+                    server_defaults: call.tool.server_defaults(&call.input),
                     plan,
                     target_fingerprint: call.tool.contract.fingerprint.clone(),
                     runs_in_runtime: call.tool.traits().runs_in_runtime,

@@ -110,6 +110,8 @@ impl Stack {
                 .arg("--dev-dir")
                 .arg(self.dir.path())
                 .env_remove("COUNTERSIGN_NATS_URL")
+                .env_remove("COUNTERSIGN_NATS_CREDS")
+                .env_remove("COUNTERSIGN_NATS_NKEY")
                 .env_remove("COUNTERSIGN_TLS_CERT")
                 .env_remove("COUNTERSIGN_TLS_KEY")
                 .envs(variables.clone())
@@ -222,6 +224,10 @@ fn withheld(config: &Config, service: Service) -> Vec<&str> {
         }
         Provider::Mcp { server: McpServer::Http { url_env, token_env }, .. } => {
             token_env.iter().chain([url_env]).map(|name| (name, &None)).collect()
+        }
+        Provider::Http { api, .. } => {
+            let others = api.headers_env.values().chain([&api.url_env]).map(|name| (name, &None));
+            api.token_env.iter().map(|name| (name, &api.read_token_env)).chain(others).collect()
         }
         Provider::Runtime => Vec::new(),
     });

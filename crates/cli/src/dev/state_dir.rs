@@ -136,6 +136,8 @@ impl StateDir {
             key: IssuerKey::SecretEnv(issuer_name(kind)),
             claims: ClaimPaths::default(),
             tenant: None,
+            agent: None,
+            scopes: Vec::new(),
             features: None,
         };
         KINDS.into_iter().map(|kind| Ok((issuer(kind), self.secret(kind)?))).collect()

@@ -1,5 +1,6 @@
 //! A configuration in the making, and its text.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
 use countersign_domain::config::{Problem, portable_name};
@@ -26,6 +27,8 @@ pub struct Draft {
     pub tables: Vec<Section>,
     pub tools: Vec<Section>,
     pub agent_keys: Keys,
+    /// The tools' names as MCP clients see them.
+    pub taken: HashSet<String>,
 }
 
 /// A tool or a table.
@@ -49,12 +52,13 @@ impl Draft {
             tables: Vec::new(),
             tools: Vec::new(),
             agent_keys: Vec::new(),
+            taken: HashSet::new(),
         }
     }
 
     /// Renames the tool if MCP clients couldn't tell it from an earlier one.
     pub fn add(&mut self, mut tool: Section) {
-        while self.tools.iter().any(|other| portable_name(&other.name) == portable_name(&tool.name)) {
+        while !self.taken.insert(portable_name(&tool.name)) {
             tool.name.push('_');
         }
         self.tools.push(tool);

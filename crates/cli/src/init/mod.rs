@@ -1,6 +1,7 @@
-//! `countersign init`: a first configuration, from a database or an MCP server.
+//! `countersign init`: a first configuration, from a database, an HTTP API or an MCP server.
 
 mod draft;
+mod http_api;
 mod mcp_server;
 mod offer;
 mod platform;
@@ -43,11 +44,13 @@ pub struct Args {
     /// The column that says whose a row is [default: tenant_id or tenant, where there is one]
     #[arg(long, value_name = "COLUMN")]
     tenant_column: Option<String>,
+    #[command(flatten)]
+    api: http_api::Args,
     /// Gate this MCP server instead of a database
-    #[arg(long, value_name = "URL", conflicts_with_all = ["command", "tables", "tenant_column"])]
+    #[arg(long, value_name = "URL", group = "remote", conflicts_with_all = ["command", "tables", "tenant_column"])]
     mcp_url: Option<String>,
-    /// The variable that holds that server's bearer token
-    #[arg(long, value_name = "NAME", requires = "mcp_url")]
+    /// The variable that holds that API's or server's token
+    #[arg(long, value_name = "NAME", requires = "remote")]
     token_env: Option<String>,
     /// Gate the stdio MCP server that this command starts, instead of a database
     #[arg(last = true, conflicts_with_all = ["tables", "tenant_column"])]
@@ -55,7 +58,7 @@ pub struct Args {
     /// Variables that the command needs, with commas between; it sees no others
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "command")]
     pass_env: Vec<String>,
-    /// The provider's name [default: db, or mcp]
+    /// The provider's name [default: db, api or mcp]
     #[arg(long)]
     name: Option<String>,
     /// The tenant to work as [default: the first in the tenant column, or else "default"]
@@ -79,7 +82,10 @@ pub async fn run(args: Args) -> Result<()> {
     let file = args.config.display();
     ensure!(args.force || !args.config.exists(), "{file} exists; choose another --config, or replace it with --force");
     let (mut draft, variables) = args.draft().await?;
-    leave_out_misfits(&mut draft, &variables).await?;
+    // A document's operations were checked as they were drafted, and its API needn't be there yet.
+    if args.api.openapi.is_none() {
+        leave_out_misfits(&mut draft, &variables).await?;
+    }
     let (tools, left_out) = draft.counts();
     draft.notes().for_each(render::note);
     ensure!(tools > 0, "nothing there can be a tool");
@@ -100,7 +106,11 @@ impl Args {
     /// With the variables that it names, and their values.
     async fn draft(&self) -> Result<(Draft, BTreeMap<String, String>)> {
         let is_mcp = self.mcp_url.is_some() || !self.command.is_empty();
-        let name = self.name.as_deref().unwrap_or(if is_mcp { "mcp" } else { "db" });
+        let name = self.name.as_deref().or(self.api.openapi.as_ref().map(|_| "api")).unwrap_or(if is_mcp {
+            "mcp"
+        } else {
+            "db"
+        });
         let prefix = name.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let tenant = self.tenant.as_deref().unwrap_or(DEFAULT_TENANT);
 
@@ -114,6 +124,10 @@ impl Args {
         }
         // With the gate's own prefix, since `dev` would prefer an application's variable of the same name.
         let url_env = format!("COUNTERSIGN_PROVIDER_{prefix}_URL");
+        if let Some(file) = &self.api.openapi {
+            let (draft, url) = http_api::draft(name, tenant, &url_env, file, self)?;
+            return Ok((draft, url.map(|url| (url_env, url)).into_iter().collect()));
+        }
         let (draft, url) = match (&self.mcp_url, &self.database_url) {
             (Some(url), _) => {
                 let server = McpServer::Http { url_env: url_env.clone(), token_env: self.token_env.clone() };
@@ -121,7 +135,7 @@ impl Args {
                 (mcp_server::draft(name, tenant, &server, with_url).await?, url)
             }
             (None, Some(url)) => (tables::draft(name, &url_env, url, self).await?, url),
-            (None, None) => bail!("give a database URL, --mcp-url, or an MCP server's command after --"),
+            (None, None) => bail!("give a database URL, --openapi, --mcp-url, or an MCP server's command after --"),
         };
         Ok((draft, BTreeMap::from([(url_env, url.clone())])))
     }

@@ -25,9 +25,15 @@ pub fn action(action: &Action) -> String {
     } else {
         lines.extend(super::change::lines(action));
     }
-    // A runtime's diff is only its word, so the input that will run is shown as well.
-    if action.records.is_empty() || action.runs_in_runtime {
+    if let Some(request) = &action.http_request {
+        lines.push("\nRequest:".into());
+        lines.extend(request.to_string().lines().map(|line| format!("  {}", visible(line))));
+    } else if action.records.is_empty() || action.runs_in_runtime {
+        // A runtime's diff is only its word, so the input that will run is shown as well.
         lines.push(format!("\nInput: {}", json(&action.input)));
+    }
+    if !action.server_defaults.is_empty() {
+        lines.push(format!("\nNot sent; the server's defaults: {}", json_line(&action.server_defaults)));
     }
     lines.extend(action.side_effects_summary.as_deref().map(|summary| format!("\n{}", visible(summary))));
     lines.push(format!("\n{}", state(action)));

@@ -26,6 +26,10 @@ pub struct Issuer {
     pub claims: ClaimPaths,
     /// The tenant of all its tokens, whatever they claim.
     pub tenant: Option<String>,
+    /// The agent of all its tokens, whatever they claim.
+    pub agent: Option<String>,
+    /// What an MCP client is told to ask this issuer for.
+    pub scopes: Vec<String>,
     pub features: Option<FeatureMap>,
 }
 
@@ -115,6 +119,8 @@ pub(super) struct IssuerEntry {
     #[serde(default)]
     claims: ClaimPaths,
     tenant: Option<String>,
+    pub(super) agent: Option<String>,
+    scopes: Option<Vec<String>>,
     features: Option<FeatureMap>,
 }
 
@@ -129,13 +135,22 @@ impl IssuerEntry {
                 return Err(Problem::new(&["issuers", name], "an issuer needs one source of keys", fix));
             }
         };
-        let Self { kind, issuer, audience, clients, claims, tenant, features, .. } = self;
+        let Self { kind, issuer, audience, clients, claims, tenant, agent, scopes, features, .. } = self;
         let is_agents = kind == CallerKind::Agent;
         Problem::refuse_set(
             ["issuers", name],
             "an issuer of agents",
             &[("features", is_agents && features.is_some())],
         )?;
+        let of_agents = [("agent", !is_agents && agent.is_some()), ("scopes", !is_agents && scopes.is_some())];
+        Problem::refuse_set(["issuers", name], "an issuer of people", &of_agents)?;
+        let scopes = scopes.unwrap_or_default();
+        let is_scope =
+            |scope: &String| !scope.is_empty() && scope.chars().all(|c| c.is_ascii_graphic() && !"\"\\".contains(c));
+        if let Some(wrong) = scopes.iter().find(|scope| !is_scope(scope)) {
+            let fix = r#"list each by itself, as in scopes = ["openid", "tools"]"#;
+            return Err(Problem::new(&["issuers", name, "scopes", wrong], format!("{wrong:?} is not one scope"), fix));
+        }
         features.as_ref().map(|features| features.check(name)).transpose()?;
         if let Some(Err(error)) = tenant.as_deref().map(|tenant| check_id("tenant", tenant)) {
             return Err(Problem::new(
@@ -144,7 +159,7 @@ impl IssuerEntry {
                 "name the tenant, or remove the key",
             ));
         }
-        Ok(Issuer { kind, issuer, audience, clients, key, claims, tenant, features })
+        Ok(Issuer { kind, issuer, audience, clients, key, claims, tenant, agent, scopes, features })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The configuration file: providers, tools, agents, issuers, notifiers and limits.
 
 mod grant;
+mod http;
 mod issuer;
 mod mcp;
 mod notifier;
@@ -13,12 +14,14 @@ mod sql;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod tool_entry;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use countersign_types::{ApprovalRule, Code, MutationPolicy, RecordGroup, Result};
 pub use grant::{Operation, Reference, TableGrant};
+pub use http::{Auth, AuthHeader, Endpoint, Headers, HttpApi, HttpPreview, HttpTool};
 pub use issuer::{CallerKind, ClaimPaths, FeatureMap, Issuer, IssuerKey};
 pub use mcp::{McpPreview, McpTool, WAIT_TOOL, former_portable_name, portable_name};
 pub use notifier::{Destination, Notifier, Show, SlackButtons};
@@ -92,7 +95,7 @@ impl ApprovalEntry {
 #[serde(deny_unknown_fields, default)]
 struct File {
     providers: BTreeMap<String, provider::ProviderEntry>,
-    tools: BTreeMap<String, tool::ToolEntry>,
+    tools: BTreeMap<String, tool_entry::ToolEntry>,
     agents: BTreeMap<String, AgentConfig>,
     plan_reviewed_agents: Vec<String>,
     issuers: BTreeMap<String, issuer::IssuerEntry>,
@@ -112,13 +115,13 @@ impl Config {
         problems.extend(file.limits.problems());
         problems.extend(file.retention.problems());
 
-        let providers = checked(file.providers, &mut problems, |name, entry| entry.check(name));
+        let providers = checked(file.providers, &mut problems, |name, entry| entry.check(name, source.folder()));
         let issuers = checked(file.issuers, &mut problems, |name, entry| entry.check(name));
         let notifiers = checked(file.notifiers, &mut problems, |name, entry| entry.check(name));
         problems.extend(issuer::confusable(&issuers));
         // A tool whose provider is at fault has been reported already.
         let tools = file.tools.into_iter().filter(|(_, tool)| providers.contains_key(&tool.provider)).collect();
-        let tools = checked(tools, &mut problems, |name, entry: tool::ToolEntry| {
+        let tools = checked(tools, &mut problems, |name, entry: tool_entry::ToolEntry| {
             let provider = &providers[&entry.provider];
             entry.check(name, provider)
         });
@@ -241,6 +244,9 @@ impl File {
         }
         for agent in &self.plan_reviewed_agents {
             problems.extend(missing(&self.agents, "agents", agent, &["plan_reviewed_agents", agent]));
+        }
+        for (name, agent) in self.issuers.iter().filter_map(|(name, issuer)| Some((name, issuer.agent.as_ref()?))) {
+            problems.extend(missing(&self.agents, "agents", agent, &["issuers", name, "agent"]));
         }
         for (name, notifier) in &self.notifiers {
             for agent in notifier.agents.iter().flatten() {

@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::sql::TableEntry;
-use super::{Problem, SessionSettings, SqlAccess};
+use super::{Auth, Headers, HttpApi, Problem, SessionSettings, SqlAccess};
 
 /// Who runs a tool. Each `_env` names an environment variable, so the file holds no secret.
 #[derive(Debug)]
@@ -21,6 +22,10 @@ pub enum Provider {
         url_env: String,
         secret_env: String,
         read_secret_env: Option<String>,
+        timeout: Duration,
+    },
+    Http {
+        api: HttpApi,
         timeout: Duration,
     },
     Mcp {
@@ -49,6 +54,7 @@ pub enum McpServer {
 enum Kind {
     Postgres,
     Grpc,
+    Http,
     Mcp,
     Runtime,
 }
@@ -67,11 +73,17 @@ pub(super) struct ProviderEntry {
     command: Option<Vec<String>>,
     pass_env: Option<Vec<String>>,
     token_env: Option<String>,
+    read_token_env: Option<String>,
+    auth: Option<Auth>,
+    headers: Option<Headers>,
+    headers_env: Option<BTreeMap<String, String>>,
+    idempotency_header: Option<String>,
+    openapi: Option<PathBuf>,
     timeout_seconds: Option<NonZeroU16>,
 }
 
 impl ProviderEntry {
-    pub(super) fn check(self, name: &str) -> Result<Provider, Problem> {
+    pub(super) fn check(self, name: &str, folder: &Path) -> Result<Provider, Problem> {
         let section = ["providers", name];
         let variable = |key: &str, value| Problem::require_variable(section, key, value);
         let optional = |key, value: Option<String>| value.map(|value| variable(key, Some(value))).transpose();
@@ -87,6 +99,12 @@ impl ProviderEntry {
             ("command", self.command.is_some()),
             ("pass_env", self.pass_env.is_some()),
             ("token_env", self.token_env.is_some()),
+            ("read_token_env", self.read_token_env.is_some()),
+            ("auth", self.auth.is_some()),
+            ("headers", self.headers.is_some()),
+            ("headers_env", self.headers_env.is_some()),
+            ("idempotency_header", self.idempotency_header.is_some()),
+            ("openapi", self.openapi.is_some()),
             ("timeout_seconds", self.timeout_seconds.is_some()),
         ];
         let takes_only = |kind, own: &[&str]| Problem::refuse_all_but(section, kind, &keys, own);
@@ -116,6 +134,21 @@ impl ProviderEntry {
                     read_secret_env: optional("read_secret_env", self.read_secret_env)?,
                     timeout,
                 })
+            }
+            Kind::Http => {
+                let own = "url_env token_env read_token_env auth headers headers_env idempotency_header openapi timeout_seconds";
+                takes_only("an http provider", &own.split(' ').collect::<Vec<_>>())?;
+                let api = HttpApi {
+                    url_env: variable("url_env", self.url_env)?,
+                    token_env: optional("token_env", self.token_env)?,
+                    read_token_env: optional("read_token_env", self.read_token_env)?,
+                    auth: self.auth.unwrap_or_default(),
+                    headers: self.headers.unwrap_or_default(),
+                    headers_env: self.headers_env.unwrap_or_default(),
+                    idempotency_header: self.idempotency_header,
+                    openapi: self.openapi,
+                };
+                Ok(Provider::Http { api: api.check(name, folder)?, timeout })
             }
             Kind::Mcp if let Some([program, arguments @ ..]) = self.command.as_deref() => {
                 takes_only("an mcp provider with a command", &["command", "pass_env", "timeout_seconds"])?;

@@ -1,5 +1,7 @@
 //! Puts a file and a line to a problem.
 
+use std::path::Path;
+
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -12,19 +14,17 @@ pub struct Source {
 }
 
 impl Source {
+    /// Where the files that it names are looked for.
+    pub(super) fn folder(&self) -> &Path {
+        Path::new(&self.file_name).parent().unwrap_or(Path::new(""))
+    }
+
     pub fn render(&self, problem: &Problem) -> String {
         self.render_at(self.offset_of(&problem.path), &problem.message, Some(&problem.fix))
     }
 
     pub(super) fn render_syntax_error(&self, error: &toml::de::Error) -> String {
-        let message = error.message();
-        // serde words these as: unknown field `wrong`, expected one of `a`, `b`
-        let mut quoted = message.split('`').skip(1).step_by(2);
-        let fix = match quoted.next() {
-            Some(wrong) if message.starts_with("unknown") => suggestion(wrong, quoted),
-            Some(key) if message.starts_with("missing field") => Some(format!("add {key} = ... to this section")),
-            _ => None,
-        };
+        let (message, fix) = (error.message(), fix_for(error.message()));
         self.render_at(error.span().map_or(0, |span| span.start), message, fix.as_deref())
     }
 
@@ -49,5 +49,15 @@ impl Source {
             current = next;
         }
         current.span().start
+    }
+}
+
+/// serde words its messages as: unknown field `wrong`, expected one of `a`, `b`
+pub(super) fn fix_for(message: &str) -> Option<String> {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match quoted.next() {
+        Some(wrong) if message.starts_with("unknown") => suggestion(wrong, quoted),
+        Some(key) if message.starts_with("missing field") => Some(format!("add {key} = ... to this section")),
+        _ => None,
     }
 }

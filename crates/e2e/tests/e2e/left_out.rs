@@ -117,7 +117,9 @@ async fn an_untick_that_comes_during_a_confirm_or_a_revision_is_not_lost() {
     assert_eq!(gate.writes().await, [1, 3]);
 
     let id = gate.stage("update", prices(30)).await.id;
-    let untick = format!(r#"UPDATE ai_pending_actions SET left_out = '{{"record_ids": ["2"], "revision": 1}}' WHERE id = '{id}'"#);
+    let untick = format!(
+        r#"UPDATE ai_pending_actions SET left_out = '{{"record_ids": ["2"], "revision": 1}}' WHERE id = '{id}'"#
+    );
     let held = Held::new(&gate.store, &untick).await;
     let (revised, ()) = tokio::join!(person.revise(id, prices(40)), async {
         gate.blocked("superseded_by").await;

@@ -1,5 +1,6 @@
 //! Tools that an MCP server runs. It keeps no receipts, so a call that ends in doubt is never made again.
 
+mod http_client;
 mod preview;
 mod server;
 mod survey;
@@ -19,7 +20,7 @@ pub use survey::{McpToolSurvey, survey_mcp_server};
 use tokio::time::timeout_at;
 
 use crate::provider::{Backend, Provider};
-use crate::{Contract, PreviewRequest, Previewed, RunError, Setup};
+use crate::{Contract, PreviewRequest, Previewed, RunError, Setup, Traits};
 
 /// A server, with the configuration that says which of its tools are offered.
 pub struct Gated {
@@ -91,6 +92,10 @@ impl BoundTool<'_> {
 
 #[async_trait]
 impl Backend for BoundTool<'_> {
+    fn traits(&self) -> Traits {
+        Traits { has_own_defaults: true, is_opaque: true, ..Traits::default() }
+    }
+
     async fn read(&self, _: &Agent, input: &Value) -> Result<Value> {
         let answer = self.server.read(&self.spec.server_name, input).await?;
         if answer.is_error { Err(Code::InvalidInput.error(answer.text)) } else { Ok(answer.output) }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use countersign_domain::config::{Config, Limits, McpServer, Problem, Tool, ToolKind};
 use countersign_types::json::{escape_nul, parse_lossless};
 use countersign_types::{Code, Error, Result};
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, ProtocolVersion};
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ProtocolVersion};
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
@@ -18,6 +18,7 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 
 use super::BoundTool;
+use super::http_client::{HttpClient, NOT_BEGUN, was_turned_away};
 use crate::RunError;
 use crate::contract::Contracts;
 
@@ -57,7 +58,7 @@ impl Address {
 /// A tool's answer, in a form that can be stored.
 pub struct Answer {
     pub is_error: bool,
-    /// The text of its content.
+    /// The text of its content, or else its structured content as JSON.
     pub text: String,
     /// `content`, and `structuredContent` if it has any.
     pub output: Value,
@@ -70,9 +71,11 @@ impl Answer {
         if let Some(structured) = &result.structured_content {
             output["structuredContent"] = structured.clone();
         }
+        let text = Some(texts.join("\n")).filter(|text| !text.is_empty());
+        let text = text.or_else(|| result.structured_content.as_ref().map(Value::to_string)).unwrap_or_default();
         Ok(Self {
             is_error: result.is_error == Some(true),
-            text: escape_nul(&texts.join("\n")),
+            text: escape_nul(&text),
             output: parse_lossless(&output.to_string())?,
         })
     }
@@ -134,26 +137,31 @@ impl Server {
         &self,
         name: &str,
         arguments: &Value,
-        may_begin: impl FnOnce() -> Result<()>,
+        may_begin: impl Fn() -> Result<()>,
     ) -> Result<Answer, RunError> {
         let not_run = |why: &dyn Display| {
             RunError::Refused(
                 Code::ProviderError.error(format_args!("MCP server {:?} did not run the tool: {why}", self.name)),
             )
         };
-        let session = self.session().await.map_err(|error| not_run(&error.message))?;
-        may_begin().map_err(RunError::Refused)?;
         let mut request = CallToolRequestParams::new(name.to_owned());
         request.arguments = arguments.as_object().cloned();
-        match self.ask(&session, session.peer().call_tool_once(request)).await {
+        let mut has_reconnected = false;
+        let answer = loop {
+            let session = self.session().await.map_err(|error| not_run(&error.message))?;
+            may_begin().map_err(RunError::Refused)?;
+            match self.ask(&session, session.peer().call_tool_once(request.clone())).await {
+                // A server that restarted has forgotten the session.
+                Err(error) if was_turned_away(&error) && !has_reconnected => has_reconnected = true,
+                answer => break answer,
+            }
+        };
+        match answer {
             Ok(CallToolResponse::Complete(result)) => Answer::new(&result).map_err(RunError::Doubt),
             Ok(CallToolResponse::InputRequired(_)) => Err(not_run(&"it asks for input that nobody approved")),
             Ok(_) => Err(RunError::Doubt(self.unavailable("it answered with a task, and no result"))),
-            Err(ServiceError::McpError(error))
-                if [ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS].contains(&error.code) =>
-            {
-                Err(not_run(&error.message))
-            }
+            Err(ServiceError::McpError(error)) if NOT_BEGUN.contains(&error.code) => Err(not_run(&error.message)),
+            Err(error) if was_turned_away(&error) => Err(not_run(&self.failed(error).message)),
             Err(error) => Err(RunError::Doubt(self.failed(error))),
         }
     }
@@ -217,13 +225,10 @@ impl Server {
             Address::Http { url, token } => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .max_sse_event_size(self.max_answer)
-                    .max_json_response_size(self.max_answer)
                     // It would send the call a second time.
                     .reinit_on_expired_session(false);
                 config.auth_header.clone_from(token);
-                // A redirect would send the call again too, and to where the configuration doesn't say.
-                let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
-                let client = client.map_err(|error| Code::Internal.error(error))?;
+                let client = HttpClient { http: crate::http::client_that_sends_once()?, max_answer: self.max_answer };
                 ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), lifecycle).await
             }
         };

@@ -15,7 +15,7 @@ mod tools;
 
 use axum::routing::get;
 use axum::{Json, Router};
-pub use error::{ApiResult, no_such_route};
+pub use error::{ApiError, ApiResult, no_such_route};
 pub use extract::{Name, Query, RawBody};
 pub use services::{PERSON_HEADER, Services};
 use utoipa::OpenApi;

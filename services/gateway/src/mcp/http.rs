@@ -16,8 +16,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::tools::Names;
-use super::{DEFAULT_WAIT_SECONDS, McpServer, verbatim};
-use crate::api::{ApiResult, Query, RawBody, Services};
+use super::{DEFAULT_WAIT_SECONDS, McpServer, discovery, verbatim};
+use crate::api::{ApiError, ApiResult, Query, RawBody, Services};
 use crate::{Gateway, Shared};
 
 const SESSION_ID: &str = "mcp-session-id";
@@ -32,11 +32,16 @@ struct Options {
 
 pub fn routes() -> Router<Shared> {
     let names = Names::default();
-    let handle = async move |State(gateway): State<Shared>, services, Query(options), parts, RawBody(body)| {
-        let server = server(&gateway, services, &options, &parts, names)?;
-        answer(&gateway, server, parts, &body).await
+    let handle = async move |State(gateway): State<Shared>,
+                             services: Result<Services, ApiError>,
+                             Query(options),
+                             parts,
+                             RawBody(body)| {
+        let answer =
+            async { answer(&gateway, server(&gateway, services?, &options, &parts, names)?, parts, &body).await };
+        discovery::with_challenge(&gateway, answer.await.into_response())
     };
-    Router::new().route("/mcp", post(handle))
+    Router::new().route("/mcp", post(handle)).merge(discovery::routes())
 }
 
 fn server(

@@ -1,5 +1,6 @@
 //! The gate as an MCP server. It acts with an agent's token only, so nothing that a client says can approve a write.
 
+mod discovery;
 pub(crate) mod http;
 mod offer;
 mod results;

@@ -20,10 +20,15 @@ struct McpOutput {
 impl McpOutput {
     fn of(output: &Value) -> Self {
         let own = output.is_object().then(|| Self::deserialize(output).ok()).flatten();
-        own.unwrap_or_else(|| Self {
+        let mut own = own.unwrap_or_else(|| Self {
             content: vec![ContentBlock::text(output.to_string())],
             structured_content: output.is_object().then(|| output.clone()),
-        })
+        });
+        // Many clients give the model only the text.
+        if own.content.iter().all(|block| block.as_text().is_none_or(|block| block.text.is_empty())) {
+            own.content.extend(own.structured_content.as_ref().map(|value| ContentBlock::text(value.to_string())));
+        }
+        own
     }
 }
 

@@ -37,7 +37,13 @@ pub fn wrap(message: &[u8]) -> Cow<'_, [u8]> {
 pub fn input(wrapped: Option<&JsonObject>) -> Result<JsonObject> {
     let Some(wrapped) = wrapped else { return Ok(JsonObject::new()) };
     let text = wrapped.get(TEXT).and_then(Value::as_str);
-    match parse_exact(text.ok_or_else(|| Code::InvalidRequest.error("the request is not well-formed"))?, MAX_DEPTH)? {
+    let mut input =
+        parse_exact(text.ok_or_else(|| Code::InvalidRequest.error("the request is not well-formed"))?, MAX_DEPTH)?;
+    // Some clients pass on the model's arguments as the text that they came in.
+    if let Some(text) = input.as_str().filter(|text| text.trim_start().starts_with('{')) {
+        input = parse_exact(text, MAX_DEPTH)?;
+    }
+    match input {
         Value::Object(input) => Ok(input),
         Value::Null => Ok(JsonObject::new()),
         _ => Err(Code::InvalidInput.error("the arguments must be a JSON object")),
@@ -63,6 +69,7 @@ mod tests {
     #[test]
     fn what_a_plain_parser_would_change_is_kept_or_refused() {
         assert_eq!(arrives_as(r#"{"id": 9007199254740993}"#).unwrap()["id"], 9_007_199_254_740_993_u64);
+        assert_eq!(arrives_as(r#""{\"id\": 1}""#).unwrap()["id"], 1);
         assert_eq!(arrives_as(r#"{"verbatim": "{}"}"#).unwrap()["verbatim"], "{}");
         for arguments in [r#"{"a": 0.12345678901234567890}"#, r#"{"a": 1, "a": 2}"#, r#"{"a": "\ud800"}"#] {
             assert_eq!(arrives_as(arguments).unwrap_err().field.as_deref(), Some("/a"));

@@ -75,7 +75,15 @@ impl Draft<'_> {
         (plan.steps, plan.answers) = (self.steps, self.answers);
         plan.keep(&order)?;
         let (preview, plan) = (Preview { records, side_effects_summary }, Some(json_text(&plan)));
-        Ok(Previewed { preview, input_notes, groups: summaries, plan, is_indivisible, is_undoable: false })
+        Ok(Previewed {
+            http_request: None,
+            preview,
+            input_notes,
+            groups: summaries,
+            plan,
+            is_indivisible,
+            is_undoable: false,
+        })
     }
 
     /// In the order of their statements, and within one, of their steps.
