@@ -117,6 +117,16 @@ class Intent(Model):
     label: str
 
 
+class HttpRequest(Model):
+    """A write to an HTTP API as it will be sent, less its credentials and its idempotency key."""
+
+    method: str
+    target: str
+    """The path and the query, after the API's base URL."""
+    headers: dict[str, str] = {}
+    body: str | None = None
+
+
 class Action(Model):
     """A staged write and what has become of it."""
 
@@ -132,6 +142,9 @@ class Action(Model):
     input: dict[str, Any]
     input_notes: list[str] = []
     """Where the input was taken in a way that its sender may not have meant."""
+    server_defaults: dict[str, Any] = {}
+    """The defaults that an MCP server or an HTTP API declares for fields that are not sent, by JSON Pointer."""
+    http_request: HttpRequest | None = None
     records: list[RecordChange]
     record_groups: list[RecordGroup] = []
     """Only a SQL change has these. They are in the order of `records`."""
