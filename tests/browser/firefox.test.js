@@ -2,4 +2,4 @@
 
 import { suite } from "./support/suite.js";
 
-suite("Firefox", ["decide", "left-out", "revise", "live", "search", "sign-in", "policies", "waiting"], 2);
+suite("Firefox", ["decide", "left-out", "revise", "live", "search", "sign-in", "policies", "waiting", "requests"], 2);

@@ -123,3 +123,33 @@ shopTest("a confirm doesn't put back what someone left out unheard", async (shop
   await sees(page, "1 of 3 calls ran.");
   assert.deepEqual(await shop.column("price"), ["10.00", "10.00", "12.00"]);
 });
+
+shopTest("a confirm that the gate refuses for an unheard untick says so, and shows the untick", async (shop) => {
+  const ids = await shop.addProducts("Mug", "Bowl");
+  const action = await shop.stagePrices(ids, "12");
+  const page = await shop.signIn(action.approvalUrl);
+  await deafen(page);
+  await button(page, "Confirm 2 records").waitFor();
+  await elsewhere(shop, `/actions/${action.id}/selection`, { leaveOut: ids.map(String) });
+  await button(page, "Confirm 2 records").click();
+  await sees(page.getByRole("alert"), "A person left out 2 of the 2 records");
+  await setTick(page, "Mug", true);
+  await button(page, "Confirm 1 of 2 records").click();
+  await sees(page, "1 of 2 records updated.");
+  assert.deepEqual(await shop.column("price"), ["12.00", "10.00"]);
+});
+
+shopTest("an old card that is staged again keeps the unticks of a later version that came to nothing", async (shop) => {
+  const ids = await shop.addProducts("Mug", "Bowl");
+  const action = await shop.stagePrices(ids, "12");
+  await expire(shop, action);
+  const { pendingAction: later } = await elsewhere(shop, `/actions/${action.id}/refresh`);
+  await elsewhere(shop, `/actions/${later.id}/selection`, { leaveOut: [String(ids[1])] });
+  await expire(shop, later);
+  const page = await shop.signIn(action.approvalUrl);
+  await sees(page, "It was staged again, and that expired.");
+  await button(page, "Stage again").click();
+  await button(page, "Confirm 1 of 2 records").click();
+  await sees(page, "1 of 2 records updated.");
+  assert.deepEqual(await shop.column("price"), ["12.00", "10.00"]);
+});

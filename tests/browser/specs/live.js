@@ -8,8 +8,9 @@ shopTest("a second tab follows live, over one connection", async (shop) => {
   second.on("request", (request) => request.url().endsWith("/api/ai/events") && streams.push(request));
   await second.goto("/");
   await sees(second, "Nothing is waiting");
-  // Less than the 20 seconds for which Firefox's cache can hold a stream back.
-  await second.getByText(/^Live$/).waitFor({ timeout: 15_000 });
+  await sees(second, /^Live$/);
+  // Firefox's cache would hold a second tab's stream back for 20 seconds.
+  assert.equal((await streams[0].allHeaders())["cache-control"], "no-cache");
 
   await shop.stagePrices(await shop.addProducts("Mug"), "12");
   for (const page of [first, second]) await rows(page).getByText("Mug").click();

@@ -110,5 +110,5 @@ shopTest("a failed action can be revised, from the result card too", async (shop
   await confirmRevision(page);
   assert.deepEqual(await shop.column("price"), ["99.00"]);
   await sees(host, "It was staged again, and that has run.");
-  assert.equal(await host.getByRole("button").count(), 0);
+  assert.equal(await host.locator("mutation-result-card").getByRole("button").count(), 0);
 });

@@ -24,7 +24,7 @@ shopTest("an expired card hears that it was staged again, so an insert is approv
   await button(page, "Confirm").click();
   await sees(host, "It was staged again, and that has run.");
   assert.doesNotMatch(await host.locator(".outcome").innerText(), /nothing was written/i);
-  await host.waitForFunction(() => window.outcomes.at(-1).status === "confirmed");
+  await host.waitForFunction(() => window.outcomes.at(-1)?.status === "confirmed");
   const [id] = await columnOf(shop, "categories", "id");
   await sees(page.locator(".record-name"), `id ${id}`);
   assert.equal(await page.getByRole("list", { name: "New keys" }).textContent(), `categories ${id}`);

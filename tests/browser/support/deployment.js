@@ -107,7 +107,7 @@ export class Deployment {
             ...(stack.natsUrl && { COUNTERSIGN_NATS_URL: stack.natsUrl }),
           };
     const env = {
-      ...process.env,
+      ...stack.env,
       ...ownVariables,
       COUNTERSIGN_CONFIG: join(this.dir, "countersign.toml"),
       COUNTERSIGN_PUBLIC_URL: this.url,

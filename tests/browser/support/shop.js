@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
-import { mint, stack, until } from "./stack.js";
+import { PATIENCE_MS, mint, stack, until } from "./stack.js";
 
 export const VIEW = "ai_assistant.view";
 export const MANAGE = "ai_assistant.settings.manage";
@@ -108,7 +108,7 @@ export class Shop {
   async newPage(options) {
     const context = await stack.browser.newContext({ baseURL: stack.url, locale: "en-GB", ...options });
     this.cleanUps.push(() => context.close());
-    context.setDefaultTimeout(60_000);
+    context.setDefaultTimeout(PATIENCE_MS);
     context.on("weberror", (problem) => this.pageErrors.push(problem.error().message));
     context.on("console", (message) => {
       if (/Content.Security.Policy|Trusted/.test(message.text())) this.pageErrors.push(message.text());

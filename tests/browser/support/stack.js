@@ -11,6 +11,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import pg from "pg";
 import { BROWSERS } from "./browsers.js";
+import { API_TOKEN, contactsApi } from "./contacts-api.js";
 import { CLIENT_ID, CLIENT_SECRET, openIdProvider } from "./open-id.js";
 import { listen, serveChatExample } from "./servers.js";
 
@@ -18,13 +19,17 @@ export const BINARY =
   process.env.COUNTERSIGN_BIN ?? fileURLToPath(new URL("../../../target/debug/countersign", import.meta.url));
 const FILE_SERVER = fileURLToPath(new URL("../../programs/node_modules/.bin/mcp-server-filesystem", import.meta.url));
 const SILENT_SERVER = fileURLToPath(new URL("../fixture/silent-server.js", import.meta.url));
+const API_DOCUMENT = fileURLToPath(new URL("../fixture/contacts.yaml", import.meta.url));
+
+/** How long any wait may take. It only ends a test that has failed, so it suits the slowest machine. */
+export const PATIENCE_MS = 120_000;
 
 export const stack = { accounts: new Map() };
 const cleanUps = [];
 
 /** Polls until `probe` answers something truthy. */
-export async function until(what, probe, timeoutMs = 60_000) {
-  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await setTimeout(50)) {
+export async function until(what, probe) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await setTimeout(50)) {
     const found = await probe();
     if (found) return found;
   }
@@ -32,8 +37,9 @@ export async function until(what, probe, timeoutMs = 60_000) {
 }
 
 export async function startStack(browserName = "Chromium") {
-  const [provider, host] = [await listen(), await listen(serveChatExample)];
-  cleanUps.push(provider.stop, host.stop);
+  const [provider, host, api] = [await listen(), await listen(serveChatExample), await listen(contactsApi)];
+  cleanUps.push(provider.stop, host.stop, api.stop);
+  stack.env = { ...process.env, CONTACTS_URL: api.url, CONTACTS_TOKEN: API_TOKEN };
   stack.hostUrl = host.url;
 
   const { httpUrl, databaseUrl, natsUrl } = await startGate(provider.url, host.url);
@@ -80,7 +86,7 @@ async function startGate(issuer, hostUrl) {
   await writeFile(config, stack.config + signInSettings(issuer));
 
   const gate = spawn(BINARY, ["dev", "--config", config, "--dir", dir, "--port", "0"], {
-    env: { ...process.env, SIGN_IN_SECRET: CLIENT_SECRET },
+    env: { ...stack.env, SIGN_IN_SECRET: CLIENT_SECRET },
   });
   let output = "";
   for (const stream of [gate.stdout, gate.stderr]) stream.on("data", (chunk) => (output += chunk));
@@ -93,7 +99,7 @@ async function startGate(issuer, hostUrl) {
       .then(JSON.parse)
       .catch(() => undefined);
   };
-  return until("countersign dev is ready", addresses, 90_000);
+  return until("countersign dev is ready", addresses);
 }
 
 function localSettings(hostUrl) {
@@ -106,6 +112,13 @@ command = ${JSON.stringify([process.execPath, FILE_SERVER, stack.filesDir])}
 kind = "mcp"
 command = ${JSON.stringify([process.execPath, SILENT_SERVER])}
 timeout_seconds = 4
+
+[providers.contacts]
+kind = "http"
+url_env = "CONTACTS_URL"
+token_env = "CONTACTS_TOKEN"
+headers = { X-Tenant = "{tenant}" }
+openapi = ${JSON.stringify(API_DOCUMENT)}
 
 [http]
 allowed_origins = ["${hostUrl}"]

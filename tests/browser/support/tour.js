@@ -1,6 +1,7 @@
 // Walks the inbox through its states, for the accessibility check and for screenshots.
 
 import { afterwards } from "./card-tour.js";
+import { addContact, contactSteps, stageContactUpdate } from "./contacts-api.js";
 import { CHANGE, addCustomers, customerNames, newInvoice, stageChange, stageMerge } from "./crm.js";
 import { UPDATE, VIEW, button, sees } from "./shop.js";
 
@@ -8,7 +9,7 @@ const OLD_TEXT = "A stoneware mug with a matte glaze and a wide handle. Holds 30
 const NEW_TEXT = "A stoneware mug with a speckled glaze and a wide handle. Holds 350 ml. Safe in the dishwasher.";
 
 /** Each takes a shop, and calls `visit(state, page)` in each of its states. */
-export const TOURS = { everyday, troubled, files, changes, afterwards };
+export const TOURS = { everyday, troubled, files, requests, changes, afterwards };
 
 function stopper(page, visit) {
   return async (state, text) => {
@@ -133,6 +134,24 @@ async function files(shop, visit) {
     (await shop.stage("files.edit", { path, edits: [{ oldText: "info", newText: "warn" }] })).approvalUrl,
   );
   await stop("file-context", "Shown for context");
+}
+
+async function requests(shop, visit) {
+  const page = await shop.signIn((await stageContactUpdate(shop)).approvalUrl);
+  const stop = stopper(page, visit);
+  await page.getByText("Headers and body").click();
+  await stop("http-update", "if-match");
+
+  const { id } = addContact(shop);
+  const body = { to: "nobody", text: `Dear Ada,\n\n${"unbroken".repeat(30)}` };
+  const calls = [
+    { callId: "c", toolName: "contacts.archive", input: { path: { id }, body: { reason: "Left the company" } } },
+    { callId: "d", toolName: "contacts.send_message", input: { body } },
+  ];
+  const plan = await shop.stageBatch([...contactSteps(), ...calls], { writeGate: "plan-reviewed", title: "Hand over" });
+  await page.goto(plan.approvalUrl);
+  await button(page, "Confirm plan").click();
+  await stop("http-plan", "Step 4 failed.");
 }
 
 async function changes(shop, visit) {

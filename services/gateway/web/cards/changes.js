@@ -9,6 +9,7 @@ import { callName } from "./call-names.js";
 import { bindingLink, layoutOf } from "./diff-table.js";
 import { leftOutNotice, originNotice, partialUndoNotice, repeatNotice, sideEffects } from "./notices.js";
 import { recordsTable, singleRecord } from "./records.js";
+import { exactRequest, serverDefaults } from "./request.js";
 import { canPickRecords } from "./selection.js";
 import { sqlChange } from "./sql/change.js";
 import { tickBox } from "./ticks.js";
@@ -118,6 +119,8 @@ function toolsDiff(action, calls, ticks) {
   return [
     records.length === 1 && singleRecord(records[0], layout, action.newRecordIds?.[records[0].recordId]),
     records.length > 1 && recordsTable(action, layout, ticks),
+    exactRequest(action),
+    serverDefaults(action),
     wholeInput(action),
   ];
 }
@@ -126,9 +129,11 @@ function toolsDiff(action, calls, ticks) {
  * A tool's own preview may leave part of the input out, so the input is never more than a click away.
  * @param {Action} action
  */
-function wholeInput({ input, records, runsInRuntime }) {
+function wholeInput({ input, records, runsInRuntime, httpRequest }) {
   const title = "The tool's whole input";
-  if (records.length > 0 && !runsInRuntime) return foldedValue(title, input);
+  // A request's line says all, unless it has a body, which reads better as laid-out JSON.
+  const isToldAbove = records.length > 0 ? !runsInRuntime : httpRequest?.body === null;
+  if (isToldAbove) return foldedValue(title, input);
   return [h("p", { class: "caption" }, title), h("div", { class: "code" }, shownValue(input))];
 }
 

@@ -2,6 +2,7 @@
 
 import { button, forScreenReaders, h, icon } from "../lib/dom.js";
 import { pretty, valueAt } from "../lib/json.js";
+import { isOpaque } from "../lib/proposal.js";
 import { visible } from "../lib/text.js";
 import { identifier } from "../lib/widgets.js";
 import { added, contextValue, removed, shownChange, shownValue } from "./values.js";
@@ -13,6 +14,7 @@ import { added, contextValue, removed, shownChange, shownValue } from "./values.
  * @property {boolean} hasBefore
  * @property {boolean} hasAfter
  * @property {(pointer: string) => Child} boundValue Stands in for a value that a plan fills in later.
+ * @property {boolean} [isOnlyRecord] The rows are the record as the preview found it, and no change.
  * @property {boolean} [linksKeys] A null may stand for a key that the database has yet to make.
  */
 
@@ -30,6 +32,7 @@ export const BOTH_SIDES = { hasBefore: true, hasAfter: true, boundValue: () => n
  * @returns {Layout}
  */
 export function layoutOf(action, calls) {
+  if (action.httpRequest && isOpaque(action)) return { ...BOTH_SIDES, hasAfter: false, isOnlyRecord: true };
   const diffs = action.records.flatMap((record) => record.fieldDiff);
   return {
     hasBefore: action.intent.kind !== "create" || diffs.some((diff) => diff.before !== null || diff.beforeDisplay),
@@ -65,14 +68,14 @@ export function bindingLink({ fromCallId, resultPointer }, calls) {
  * @param {Child} bodies
  * @param {boolean} namesRecords
  */
-export function diffTable({ hasBefore, hasAfter }, bodies, namesRecords = false) {
+export function diffTable({ hasBefore, hasAfter, isOnlyRecord }, bodies, namesRecords = false) {
   const column = (/** @type {string} */ label, name = "") => h("th", { scope: "col", class: name }, label);
   const head = h(
     "tr",
     {},
     namesRecords && column("Record", "record"),
     column("Field", "field"),
-    hasBefore && column(hasAfter ? "Before" : "Value to delete"),
+    hasBefore && column(hasAfter ? "Before" : isOnlyRecord ? "Before the request" : "Value to delete"),
     hasAfter && column(hasBefore ? "After" : "New value"),
   );
   return h("table", { class: "diff" }, h("thead", {}, head), bodies);
@@ -102,7 +105,8 @@ function fieldCell({ field, fieldLabel }) {
  * @param {FieldDiff} diff
  * @param {Layout} layout
  */
-function valueCells(diff, { hasBefore, hasAfter, boundValue, linksKeys }) {
+function valueCells(diff, { hasBefore, hasAfter, boundValue, isOnlyRecord, linksKeys }) {
+  if (isOnlyRecord) return h("td", { class: "context" }, contextValue(diff.before));
   if (hasBefore && hasAfter && isContext(diff)) {
     // Not "unchanged": a tool that can't foresee its result shows what is there now, and may well change it.
     const note = h("small", {}, "Shown for context");

@@ -34,7 +34,7 @@ export function followUps(action, { proposal, person, controls, reviser }) {
   const isUndoing = undo?.status === "pending" || undo?.status === "executing";
   /** @type {[string, "refresh" | "undo"][]} */
   const offers = [];
-  const refresh = isChange(action) && status === "failed" ? "Refresh" : "Refresh stale records";
+  const refresh = (isChange(action) || action.httpRequest) && status === "failed" ? "Refresh" : "Refresh stale records";
   if (mayRefresh && wentStale) offers.push([refresh, "refresh"]);
   else if (mayRefresh && (status === "expired" || neverRan(action))) offers.push(["Stage again", "refresh"]);
   if (status === "confirmed" && action.undoable && !isUndoing && !isUndone(action)) offers.push(["Undo", "undo"]);

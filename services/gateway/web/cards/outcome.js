@@ -2,7 +2,7 @@
 
 import { isChange } from "../lib/change.js";
 import { h } from "../lib/dom.js";
-import { callStanding, isDeclined, isInDoubt, isUndone, neverRan, standingOf } from "../lib/proposal.js";
+import { callStanding, isDeclined, isInDoubt, isOpaque, isUndone, neverRan, standingOf } from "../lib/proposal.js";
 import { standsRestaged, statusOf, successorOf, writtenIds } from "../lib/proposal.js";
 import { counted, grouped, sentence, visible } from "../lib/text.js";
 import { shortMoment } from "../lib/time.js";
@@ -137,10 +137,11 @@ function runResult(action, proposal) {
 
 /** @param {Action} action */
 function whatWasDone(action) {
-  const { records, failedRecords, intent } = action;
-  // The gate words a headline so when it can't know what the tool does. The records are then only its preview.
-  if (intent.label.startsWith("Run ")) return "The tool ran.";
+  const { records, failedRecords, intent, httpRequest } = action;
+  if (isOpaque(action)) return httpRequest ? "The API accepted the request." : "The tool ran.";
   if (isChange(action)) return rowsWritten(action);
+  // A PUT to a path that had nothing is headed as an update.
+  if (httpRequest?.headers["if-none-match"] === "*") return "1 record created.";
   const portion = failedRecords.length > 0 ? `${grouped(records.length - failedRecords.length)} of ` : "";
   return `${portion}${counted(records.length, "record")} ${intent.kind}d.`;
 }
@@ -173,7 +174,8 @@ function aftermath(action) {
 /** @param {Action} action */
 export function toolOutput(action) {
   const { output, truncated } = action.executionResult ?? {};
-  const summary = truncated ? "The start of the tool's answer" : "The tool's answer";
+  const answer = action.httpRequest ? "API's answer" : "tool's answer";
+  const summary = truncated ? `The start of the ${answer}` : `The ${answer}`;
   return [newKeys(action), output !== undefined && foldedValue(summary, output)];
 }
 

@@ -88,9 +88,11 @@ export class ValueBoxes {
   #draft;
   #leaves;
   #changedFields;
+  #isRequest;
 
   /** @param {Action} action */
-  constructor({ input, records }) {
+  constructor({ input, records, httpRequest }) {
+    this.#isRequest = Boolean(httpRequest);
     this.#draft = parseExact(JSON.stringify(input));
     const labels = new Map(records.map(({ recordId, label }) => [recordId, label]));
     this.#leaves = leavesOf(this.#draft, [], "", labels);
@@ -104,7 +106,9 @@ export class ValueBoxes {
   focus() {
     const isWritten = (/** @type {Leaf} */ { pointer }) =>
       pointer.split("/").some((key) => this.#changedFields.has(key));
-    const { box } = this.#goTo(this.#leaves.find(isWritten) ?? this.#leaves[0]);
+    const inBody = this.#leaves.filter(({ pointer }) => this.#isRequest && pointer.startsWith("/body"));
+    const candidates = inBody.length > 0 ? inBody : this.#leaves;
+    const { box } = this.#goTo(candidates.find(isWritten) ?? candidates[0]);
     if (box.value.length < WIDE_FROM && !box.value.includes("\n")) box.select();
   }
 

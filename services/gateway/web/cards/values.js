@@ -64,15 +64,22 @@ export function shownLines(text) {
 }
 
 /**
- * A value that is drawn only when it is opened, since it may be large.
+ * Content that is drawn only when it is opened, since it may be large.
+ * @param {string} summary
+ * @param {() => Child} draw
+ */
+export function folded(summary, draw) {
+  const details = h("details", { class: "folded" }, h("summary", {}, summary));
+  details.addEventListener("toggle", () => details.append(h("div", {}, draw())), { once: true });
+  return details;
+}
+
+/**
  * @param {string} summary
  * @param {unknown} value
  */
 export function foldedValue(summary, value) {
-  const details = h("details", { class: "folded" }, h("summary", {}, summary));
-  const draw = () => details.append(h("div", { class: "code" }, shownValue(value)));
-  details.addEventListener("toggle", draw, { once: true });
-  return details;
+  return folded(summary, () => h("div", { class: "code" }, shownValue(value)));
 }
 
 /**
@@ -122,7 +129,7 @@ function comparedByWord(before, after, isJson) {
   const side = (change, length) => {
     const own = pieces.filter(({ kind }) => kind === "same" || kind === change);
     const parts = own.map(({ kind, text }) => {
-      if (kind === "same") return folded(text, style ? AS_LAYOUT : { plainSpaces: /^ $/ });
+      if (kind === "same") return withoutMiddle(text, style ? AS_LAYOUT : { plainSpaces: /^ $/ });
       return h(kind === "added" ? "ins" : "del", {}, marked(text, isJson && text.trim() ? AS_LAYOUT : {}));
     });
     return scrollable(h("bdi", { class: `text ${style}` }, parts), length, countOf(pieces));
@@ -143,7 +150,7 @@ function countOf(pieces) {
  * @param {string} text
  * @param {{plainSpaces: RegExp}} marks
  */
-function folded(text, marks) {
+function withoutMiddle(text, marks) {
   if (text.length < FOLD_FROM) return marked(text, marks);
   const characters = [...text];
   const part = (/** @type {number} */ from, to = Infinity) => marked(characters.slice(from, to).join(""), marks);

@@ -122,6 +122,14 @@ export function isInDoubt(action) {
   return action.executionResult?.error?.code === "outcome_unknown";
 }
 
+/**
+ * The gate words a headline so when it can't know what the tool does. Any records are then only its preview.
+ * @param {Action} action
+ */
+export function isOpaque({ intent, records }) {
+  return records.length === 0 || intent.label.startsWith("Run ");
+}
+
 /** @param {Action} action */
 export function isDangerous(action) {
   return action.tier === "danger";

@@ -53,6 +53,13 @@ export interface NewKey {
   id: string;
 }
 
+export interface HttpRequest {
+  method: string;
+  target: string;
+  headers: Record<string, string>;
+  body: string | null;
+}
+
 export interface Binding {
   pointer: string;
   fromCallId: string;
@@ -84,6 +91,9 @@ export interface Action {
   input: unknown;
   records: RecordChange[];
   recordGroups?: RecordGroup[];
+  httpRequest?: HttpRequest | null;
+  /** By JSON Pointer into the input. */
+  serverDefaults?: Record<string, unknown>;
   sideEffectsSummary: string | null;
   runsInRuntime: boolean;
   skipsRecords: boolean;
