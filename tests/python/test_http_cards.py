@@ -72,6 +72,17 @@ def test_without_a_preview_the_card_says_that_nothing_is_checked(crm, desk):
     assert [request.method for request in crm.requests] == ["PATCH"]
 
 
+def test_a_write_by_filter_must_match_one_record(crm, desk):
+    input = {"query": {"id": "eq.7"}, "body": {"name": "Ada L."}}
+    for rows, code in [([], "record_not_found"), ([ADAS_FIELDS] * 2, "invalid_input")]:
+        crm.records["/rows"] = rows
+        assert refusal(desk.stage, "crm.filter", **input).code == code
+    crm.records["/rows"] = [ADAS_FIELDS]
+    assert refusal(desk.stage, "crm.filter", body=input["body"]).field == "/query/id"
+    assert changes(desk.stage("crm.filter", **input)) == {"name": ("Ada", "Ada L.")}
+    assert {request.target for request in crm.requests} == {"/rows?id=eq.7"}
+
+
 def test_nothing_is_staged_for_a_missing_record_or_for_no_change(desk):
     assert refusal(desk.stage, "crm.update", 8, body={"name": "Bo"}).code == "record_not_found"
     assert refusal(desk.stage, "crm.delete", 8).code == "record_not_found"

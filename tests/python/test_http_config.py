@@ -1,4 +1,4 @@
-"""`countersign check` on an http provider, and `countersign init --openapi`."""
+"""`countersign check` on an http provider, `countersign init --openapi`, and the guide to both."""
 
 import json
 import shutil
@@ -6,7 +6,10 @@ import shutil
 import pytest
 import tomllib
 
-from crm_gate import DOCUMENT
+from countersign import Client
+from crm_gate import ADA, ADAS_FIELDS, DOCUMENT
+from local_http import serving
+from scripted_api import ScriptedApi
 
 PROVIDER = '[providers.crm]\nkind = "http"\nurl_env = "CRM_URL"\nopenapi = "crm.yaml"\n'
 # Neither command calls the API.
@@ -139,3 +142,20 @@ def test_init_copes_with_a_3_1_document_whose_schemas_all_refer_to_each_other(te
     (terminal.folder / "tangle.json").write_text(json.dumps(document))
     tools = drafted(terminal, "--openapi tangle.json")["tools"]
     assert (len(tools), tools["api.put_thing0_id"]["preview"]) == (16, {"path": "/thing0/{id}"})
+
+
+def test_the_guide(terminal):
+    init, start, propose = terminal.blocks("http-apis.md", "sh")
+    with serving(ScriptedApi()) as api:
+        api.records[ADA] = ADAS_FIELDS
+        terminal.env |= {"CRM_URL": api.url, "CRM_TOKEN": "open-sesame"}
+        terminal.run(init)
+        with terminal.dev(start) as gate, Client(gate.url, gate.token("person", tenant="default")) as person:
+            terminal.run(propose)
+            assert api.writes == []
+            person.confirm(person.actions().actions[0].id)
+    assert api.records[ADA]["name"] == "Ada L."
+
+    [example] = terminal.blocks("http-apis.md", "toml")
+    (terminal.folder / "example.toml").write_text(example)
+    terminal.run("countersign check --config example.toml")

@@ -58,9 +58,19 @@ def test_a_reply_that_breaks_off_after_its_status_is_a_success(crm, desk):
     assert (outcome.status, outcome.output["truncated"]) == ("confirmed", True)
 
 
-def test_a_refused_connection_leaves_no_doubt(desk):
-    error = desk.run(desk.stage("down.create", **WRITES["create"])).error
-    assert (error.code, "not sent" in error.message) == ("provider_unavailable", True)
+@pytest.mark.parametrize(("provider", "code"), [("down", "provider_unavailable"), ("keyed_down", "deadline_exceeded")])
+def test_a_refused_connection_leaves_no_doubt(desk, provider, code):
+    assert desk.run(desk.stage(f"{provider}.create", **WRITES["create"])).error.code == code
+
+
+def test_with_a_key_a_doubt_stands_if_the_request_cannot_be_sent_again(crm, desk):
+    def then_go_down(request):
+        crm.serve(request)
+        crm.on_read = lambda _: reply(503)
+
+    crm.script = [then_go_down]
+    assert desk.run(desk.stage("keyed.update", **WRITES["update"])).error.code == "outcome_unknown"
+    assert len(crm.writes) == 1
 
 
 @pytest.mark.parametrize("fault", ["lose_reply", "lose_request"])
