@@ -1,5 +1,6 @@
 //! A plan's links from one call's result into a later call's input.
 
+use countersign_types::json::MAX_DEPTH;
 use countersign_types::{Binding, Code, ExecutionResult, RecordChange, Result};
 use serde_json::{Value, json};
 
@@ -33,13 +34,13 @@ pub fn reserve(input: &mut Value, bindings: &[Binding], earlier_call_ids: &[&str
     Ok(())
 }
 
-/// The place that `pointer` names. A missing last key is created.
+/// The place that `pointer` names. Missing keys are created, since a model leaves out an object that would be empty.
 pub(crate) fn slot<'a>(input: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
-    let (parent, key) = pointer.rsplit_once('/')?;
-    if let Value::Object(object) = input.pointer_mut(parent)? {
-        object.entry(key.replace("~1", "/").replace("~0", "~")).or_insert(Value::Null);
-    }
-    input.pointer_mut(pointer)
+    let keys = pointer.strip_prefix('/').filter(|keys| keys.matches('/').count() < MAX_DEPTH)?;
+    keys.split('/').try_fold(input, |parent, key| match parent {
+        Value::Object(object) => Some(object.entry(key.replace("~1", "/").replace("~0", "~")).or_insert(json!({}))),
+        other => other.pointer_mut(&format!("/{key}")),
+    })
 }
 
 /// The value for each binding, by pointer.
@@ -94,7 +95,7 @@ mod tests {
             (vec![binding("/b/c", "first", "/recordId")], "no place"),
         ] {
             assert!(
-                reserve(&mut json!({"a": {}}), &bindings, &["first"]).unwrap_err().message.contains(cause),
+                reserve(&mut json!({"b": []}), &bindings, &["first"]).unwrap_err().message.contains(cause),
                 "{cause}"
             );
         }

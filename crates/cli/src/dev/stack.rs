@@ -215,7 +215,7 @@ fn sample_config(dir: &StateDir) -> Result<PathBuf> {
 }
 
 /// The credentials that a service has no business holding.
-fn withheld(config: &Config, service: Service) -> Vec<&str> {
+fn withheld<'a>(config: &'a Config, service: Service) -> Vec<&'a str> {
     let credentials = config.providers.values().flat_map(|provider| match provider {
         Provider::Postgres { url_env: write, read_url_env: read, .. }
         | Provider::Grpc { secret_env: write, read_secret_env: read, .. } => vec![(write, read)],
@@ -231,12 +231,12 @@ fn withheld(config: &Config, service: Service) -> Vec<&str> {
         }
         Provider::Runtime => Vec::new(),
     });
-    let of_providers = credentials.flat_map(|(write, read)| match service {
-        Service::Execution => Vec::new(),
-        Service::Prepare if read.as_ref().is_some_and(|read| read != write && variable(read).is_some()) => vec![write],
-        Service::Prepare => Vec::new(),
-        Service::Sweeper | Service::Gateway | Service::Notifier => [write].into_iter().chain(read).collect(),
-    });
+    let for_reads = |(write, read): (&'a String, &'a Option<String>)| {
+        read.as_ref().filter(|read| variable(read).is_some()).unwrap_or(write)
+    };
+    let needed: Vec<_> = credentials.clone().filter(|_| service == Service::Prepare).map(for_reads).collect();
+    let of_providers = credentials.flat_map(|(write, read)| [write].into_iter().chain(read));
+    let of_providers = of_providers.filter(|name| service != Service::Execution && !needed.contains(name));
     // A provider may share the gate's own database, and the variable that names it.
     let of_providers = of_providers.map(String::as_str).filter(|name| *name != "COUNTERSIGN_DATABASE_URL");
     let of_notifiers = config.notifiers.values().flat_map(|notifier| {

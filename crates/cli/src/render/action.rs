@@ -125,6 +125,10 @@ pub(super) fn record_lines(action: &Action, kind: IntentKind, record: &RecordCha
     let name_of = |diff: &FieldDiff| visible(diff.field_label.as_deref().unwrap_or(&diff.field));
     let width = record.field_diff.iter().map(|diff| name_of(diff).chars().count()).max().unwrap_or(0).min(40);
     for diff in &record.field_diff {
+        if diff.before == diff.after && !diff.before.is_null() && diff.bound_at.is_none() {
+            lines.push(format!("    {:width$}    {}", name_of(diff), json_line(&diff.before)));
+            continue;
+        }
         let before = (kind != IntentKind::Create || !diff.before.is_null())
             .then(|| side(RED, '-', &diff.before, diff.before_display.as_deref()));
         let display =

@@ -41,7 +41,7 @@ async fn an_export_obeys_the_search_and_has_real_keys_bound_values_and_nulls() {
         let csv = export(&gate, &format!("format=csv&userId=&entityType=products&recordId={record_id}")).await;
         let rows: Vec<HashMap<String, String>> =
             csv::Reader::from_reader(csv.as_bytes()).deserialize().map(Result::unwrap).collect();
-        let [row] = &rows[..] else { panic!("{csv}") };
+        let [row] = Vec::from_iter(rows.iter().filter(|row| row["field"] == "name"))[..] else { panic!("{csv}") };
         ["recordId", "before", "beforeIsNull", "after", "afterIsNull"].map(|name| row[name].clone())
     };
     assert_eq!(cells("10000").await, ["10000", "", "true", "", "false"]);

@@ -20,8 +20,8 @@ async fn found(gate: &Cluster, query: &str) -> Vec<Uuid> {
 
 #[tokio::test]
 async fn each_filter_finds_its_actions_with_the_latest_ending_first() {
-    let gate =
-        crate::tables::sales().set("tools.delete", "approval = { feature = 'approve', count = 2 }").start().await;
+    let setup = crate::tables::sales().set("tools.create", "label_column = 'name'");
+    let gate = setup.set("tools.delete", "approval = { feature = 'approve', count = 2 }").start().await;
     let late = gate.stage("update", json!({"records": [set_price(1, 20), set_price(2, 20)]})).await.id;
     let created = gate.run("create", json!({"values": {"name": "Crème Mug, 大"}})).await.id;
     let script = "UPDATE customers SET tier = 'gold' WHERE id = 1; INSERT INTO customers (name) VALUES ('third'); \

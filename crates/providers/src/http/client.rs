@@ -17,6 +17,8 @@ use crate::{Privilege, Setup};
 pub const REDACTED: &str = "[credential]";
 /// A shorter one would be found in ordinary words.
 const MIN_SECRET_CHARS: usize = 8;
+/// In the base URL's query, which may also hold such things as the API's version.
+const CREDENTIAL_NAMES: [&str; 7] = ["auth", "code", "key", "pass", "secret", "sig", "token"];
 
 /// A redirect or a retry would send a write again, and a redirect to where the configuration doesn't say.
 fn sending_once() -> ClientBuilder {
@@ -152,7 +154,9 @@ impl Sender {
         token: Option<String>,
         http: reqwest::Client,
     ) -> Result<Self, Problem> {
-        let mut secrets: Vec<_> = base.query_pairs().map(|(_, value)| value.into_owned()).collect();
+        let is_credential = |name: &str| CREDENTIAL_NAMES.iter().any(|part| name.to_lowercase().contains(part));
+        let mut secrets: Vec<_> =
+            base.query_pairs().filter(|(name, _)| is_credential(name)).map(|(_, value)| value.into_owned()).collect();
         secrets.extend(base.password().map(Into::into));
         let mut given = Vec::new();
         if let Some(token) = token.as_deref().map(str::trim) {
@@ -198,7 +202,7 @@ impl Sender {
             }
         };
         let text = String::from_utf8_lossy(&bytes);
-        let parsed = parse_lossless(text.trim_start_matches('\u{feff}')).ok().filter(|_| !is_cut);
+        let parsed = if is_cut { None } else { parse_lossless(text.trim_start_matches('\u{feff}')).ok() };
         let mut body = parsed.unwrap_or_else(|| if text.is_empty() { Value::Null } else { escape_nul(&text).into() });
         self.redact(&mut body);
 

@@ -2,7 +2,8 @@
 
 use countersign_domain::bindings::is_within;
 use countersign_types::FieldDiff;
-use countersign_types::json::pointer_to;
+use countersign_types::json::{parse_exact, pointer_to};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::client::REDACTED;
@@ -10,6 +11,7 @@ use super::route::{Effect, Route};
 
 /// It tells a field that the record lacked from one that was null, also in the store.
 const NOT_SHOWN: &str = "not in the API's answer";
+const BESIDE: &str = "not part of the record that was read";
 const SERVERS_DEFAULT: &str = "the server's default";
 /// Stands for all the fields, where the body or the record is no object.
 const WHOLE: &str = "(whole)";
@@ -17,8 +19,27 @@ const WHOLE: &str = "(whole)";
 impl Route {
     /// Where the fields are in the input. An API that wraps its answers, as in `data`, often wraps its bodies alike.
     fn fields_pointer(&self, input: &Value) -> String {
-        let wrapped = self.lookup.as_ref().map(|lookup| format!("/body{}", lookup.spec.at));
-        wrapped.filter(|pointer| input.pointer(pointer).is_some_and(Value::is_object)).unwrap_or("/body".into())
+        let wrapped = format!("/body{}", self.lookup.as_ref().map_or("/data", |lookup| &lookup.spec.at));
+        if input.pointer(&wrapped).is_some_and(Value::is_object) { wrapped } else { "/body".into() }
+    }
+
+    /// What the body has outside its wrapper, by pointer. JSON:API's `type` and `id` only name the record.
+    fn beside_fields<'a>(&self, input: &'a Value) -> Vec<(String, &'a Value)> {
+        let pointer = self.fields_pointer(input);
+        let parents = pointer.match_indices('/').skip(1).map(|(end, _)| &pointer[..end]);
+        let others = parents.filter_map(|parent| Some((parent, input.pointer(parent)?.as_object()?))).flat_map(
+            |(parent, fields)| {
+                let fields = fields
+                    .iter()
+                    .filter(move |(name, _)| parent == "/body" || !["id", "type"].contains(&name.as_str()));
+                fields.map(move |(name, value)| (pointer_to(parent, name), value))
+            },
+        );
+        others.filter(|(at, _)| !is_within(&pointer, at)).collect()
+    }
+
+    pub fn fields<'a>(&self, input: &'a Value) -> &'a Value {
+        input.pointer(&self.fields_pointer(input)).unwrap_or(&Value::Null)
     }
 
     fn fields_schema(&self, input: &Value) -> &Value {
@@ -28,9 +49,7 @@ impl Route {
 
     /// Whether the diff has everything that the request says, so that an empty one means no change.
     pub fn diff_covers(&self, input: &Value) -> bool {
-        let has_only_fields =
-            self.fields_pointer(input) == "/body" || input["body"].as_object().is_some_and(|all| all.len() == 1);
-        has_only_fields && input.get("body").is_some() && input["query"].as_object().is_none_or(Map::is_empty)
+        input.get("body").is_some() && input["query"].as_object().is_none_or(Map::is_empty)
     }
 
     /// `record` is none if there is nothing yet.
@@ -72,6 +91,12 @@ impl Route {
         };
         if matches!(self.effect, Effect::Delete | Effect::Unknown) {
             diffs.retain(|diff| !self.ignores(&diff.field));
+        } else {
+            diffs.extend(self.beside_fields(input).into_iter().map(|(at, value)| FieldDiff {
+                before_display: record.map(|_| BESIDE.into()),
+                bound_at: bound_pointers.iter().any(|bound| is_within(bound, &at)).then(|| at.clone()),
+                ..FieldDiff::new(at.strip_prefix("/body/").unwrap_or(&at), Value::Null, value.clone())
+            }));
         }
         diffs
     }
@@ -143,7 +168,7 @@ impl Route {
         let fields = inverse.pointer_mut(&self.fields_pointer(input))?.as_object_mut()?;
         for FieldDiff { field, before, after, before_display, .. } in diffs {
             let (declared, was_absent) = (&schema["properties"][field], before_display.as_deref() == Some(NOT_SHOWN));
-            if field == WHOLE || declared["writeOnly"] == true || before.to_string().contains(REDACTED) {
+            if field == WHOLE || declared["writeOnly"] == true || is_altered(before, declared) {
                 return None;
             }
             match self.effect {
@@ -157,7 +182,20 @@ impl Route {
                 Effect::Create | Effect::Delete | Effect::Unknown => return None,
             }
         }
-        (!diffs.is_empty()).then_some(inverse)
+        (!diffs.is_empty() && self.beside_fields(input).is_empty()).then_some(inverse)
+    }
+}
+
+/// Whether the API may have sent something else: a credential is hidden, and a very long number is kept as text.
+fn is_altered(value: &Value, schema: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            let is_number = text.parse::<f64>().is_ok() && serde_json::from_str::<&RawValue>(text).is_ok();
+            text.contains(REDACTED) || (is_number && schema["type"] != "string" && parse_exact(text, 1).is_err())
+        }
+        Value::Array(items) => items.iter().any(|item| is_altered(item, &schema["items"])),
+        Value::Object(fields) => fields.iter().any(|(name, field)| is_altered(field, &schema["properties"][name])),
+        _ => false,
     }
 }
 

@@ -26,6 +26,11 @@ pub struct Listed {
     pub id: Option<String>,
 }
 
+/// Some documents tell two uses of one operation apart as `/files/{id}#add_link`.
+pub fn without_fragment(path: &str) -> &str {
+    path.split_once('#').map_or(path, |(path, _)| path)
+}
+
 impl Document {
     pub fn read(file: &Path) -> Result<Self, String> {
         let text = std::fs::read_to_string(file).map_err(|error| format!("can't read {}: {error}", file.display()))?;
@@ -56,7 +61,7 @@ impl Document {
         for (path, item) in
             document.root["paths"].as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with("x-"))
         {
-            let (item, template) = (document.resolve(item)?, Template::new(path).ok());
+            let (item, template) = (document.resolve(item)?, Template::new(without_fragment(path)).ok());
             let shape = template.as_ref().map(Template::shape).unwrap_or_default();
             for method in Endpoint::METHODS {
                 let Some(operation) = item.get(method.as_str().to_lowercase()) else { continue };
@@ -110,7 +115,9 @@ impl Document {
     }
 
     pub fn with_shape(&self, method: &Method, shape: &str) -> Option<&Listed> {
-        self.listed.iter().find(|one| one.method == method && one.template.is_some() && one.shape == shape)
+        self.listed
+            .iter()
+            .find(|one| one.method == method && one.template.is_some() && one.shape == shape && !one.path.contains('#'))
     }
 
     fn item(&self, listed: &Listed) -> &Value {

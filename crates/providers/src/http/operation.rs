@@ -6,7 +6,7 @@ use countersign_types::{Code, HttpRequest, Result};
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
-use super::document::{Document, Listed};
+use super::document::{Document, Listed, without_fragment};
 use super::encoding::{Style, Styles, refuse_override};
 use super::template::Template;
 
@@ -105,7 +105,7 @@ impl Operation {
     }
 
     pub fn documented(document: &Document, listed: &Listed, content_type: Option<&str>) -> Result<Self, String> {
-        let mut operation = Self::undocumented(listed.method.clone(), &listed.path, content_type)?;
+        let mut operation = Self::undocumented(listed.method.clone(), without_fragment(&listed.path), content_type)?;
         let (declared, mut input) = (document.declared(listed), Fields::default());
         operation.read_parameters(document, listed, &mut input)?;
         operation.read_body(document, document.resolve(&declared["requestBody"])?, content_type, &mut input)?;

@@ -22,6 +22,7 @@ const BY_ETAG: &str = "The request carries If-Match, so the API itself refuses i
 const BY_READING: &str = "There is no ETag to check, so the record is read again just before the request. \
     A change in the moment between the two is not caught.";
 const NOT_THERE: &str = "There is nothing at this path yet. That is checked again just before the request.";
+const AS_IT_IS: &str = "This is the record as it is now; the API doesn't say what will change.";
 const UNCHECKED: &str = "Nothing checks whether the data has changed by the time it is sent.";
 
 /// A record as the API has it now.
@@ -91,7 +92,7 @@ impl BoundTool<'_> {
     pub async fn preview_by_reading(&self, asked: &PreviewRequest<'_>) -> Result<Previewed> {
         let PreviewRequest { input, requester, bound_pointers, .. } = *asked;
         let mut request = self.route.request(input, requester, bound_pointers)?;
-        let (record, mut summary, mut is_undoable) = match self.look_ahead(asked).await? {
+        let (record, summary, may_undo) = match self.look_ahead(asked).await? {
             Some((lookup, seen)) => {
                 let record = self.change(lookup, &seen, asked)?;
                 request.headers.extend(precondition(&seen.version));
@@ -100,23 +101,16 @@ impl BoundTool<'_> {
                     Some(_) if seen.version.starts_with(ETAG) => BY_ETAG,
                     Some(_) => BY_READING,
                 };
-                (Some(record), Some(check.to_owned()), seen.record.is_some() && bound_pointers.is_empty())
+                let summary =
+                    if self.route.effect == Effect::Unknown { format!("{AS_IT_IS} {check}") } else { check.into() };
+                (Some(record), Some(summary), seen.record.is_some() && bound_pointers.is_empty())
             }
             None if self.route.effect == Effect::Create => (Some(self.creation(asked)), None, false),
             None => (None, Some(UNCHECKED.into()), false),
         };
-        if let Some(record) = record.as_ref().filter(|_| is_undoable) {
-            let schema = &self.contract.schema;
-            is_undoable = self
-                .route
-                .inverse(input, &record.field_diff)
-                .is_some_and(|inverse| schema.validate(&inverse, &[]).is_ok());
-            if self.route.effect == Effect::Unknown {
-                summary = summary.map(|check| {
-                    format!("This is the record as it is now; the API doesn't say what will change. {check}")
-                });
-            }
-        }
+        let inverse =
+            record.as_ref().filter(|_| may_undo).and_then(|record| self.route.inverse(input, &record.field_diff));
+        let is_undoable = inverse.is_some_and(|inverse| self.contract.schema.validate(&inverse, &[]).is_ok());
         let preview = Preview { records: Vec::from_iter(record), side_effects_summary: summary };
         Ok(Previewed { http_request: Some(request), is_undoable, ..preview.into() })
     }
@@ -150,7 +144,8 @@ impl BoundTool<'_> {
         let keys: Vec<_> = keys.filter_map(|(_, _, from)| asked.input.pointer(from)).map(text).collect();
         let entity_type = lookup.operation.path.noun().to_owned();
         let record_id = if keys.is_empty() { entity_type.clone() } else { keys.join("/") };
-        let label = label_of(seen.record.as_ref().unwrap_or(&asked.input["body"]), lookup.spec.label.as_deref());
+        let label =
+            label_of(seen.record.as_ref().unwrap_or(self.route.fields(asked.input)), lookup.spec.label.as_deref());
         let label = label.unwrap_or_else(|| record_id.clone());
         Ok(RecordChange { record_id, entity_type, label, field_diff, record_version: Some(seen.version.clone()) })
     }
@@ -159,7 +154,7 @@ impl BoundTool<'_> {
         RecordChange {
             record_id: "new-1".into(),
             entity_type: self.route.operation.path.noun().into(),
-            label: label_of(&asked.input["body"], None).unwrap_or_default(),
+            label: label_of(self.route.fields(asked.input), None).unwrap_or_default(),
             field_diff: self.route.diff(None, asked.input, asked.bound_pointers),
             record_version: None,
         }

@@ -113,9 +113,7 @@ impl Document {
                 preview: preview.clone(),
                 ..HttpTool::new(Endpoint::Path(listed.method.clone(), listed.path.clone()))
             };
-            Route::new("", tier, &spec, api, Some(self))
-                .err()
-                .map(|problem| format!("{}; {}", problem.message, problem.fix))
+            Route::new("", tier, &spec, api, Some(self)).err().map(|problem| problem.message)
         };
         let preview = self.get_before(listed).map(|get| {
             let operation_id = self.own_id(get);
@@ -158,7 +156,8 @@ impl Document {
         let outline = self.outline(&types.iter().find(|(name, _)| name.contains("json"))?.1["schema"]);
         let fields = outline["properties"].as_object().filter(|fields| !fields.contains_key("id"))?;
         let wraps = |(name, field): &(&String, &Value)| {
-            (fields.len() == 1 || ["data", "result"].contains(&name.as_str())) && field.get("properties").is_some()
+            (fields.len() == 1 || ["data", "result"].contains(&name.as_str()))
+                && (field["type"] == "object" || field.get("properties").is_some())
         };
         fields.iter().find(wraps).map(|(name, _)| pointer_to("", name))
     }

@@ -81,7 +81,9 @@ impl BoundTool<'_> {
         match (self.route.effect, &now.record) {
             (Effect::Delete, now) => now.is_none(),
             (Effect::Patch | Effect::Replace, Some(now)) => {
-                record.field_diff.iter().all(|diff| now.get(&diff.field).is_none_or(|value| *value == diff.after))
+                let diffs = &record.field_diff;
+                diffs.iter().all(|diff| now[&diff.field] == diff.after)
+                    && diffs.iter().any(|diff| diff.before != diff.after)
             }
             _ => false,
         }
