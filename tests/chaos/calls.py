@@ -6,10 +6,12 @@ from random import Random
 from api import Json
 from callers import TENANTS
 from cluster import CONTENDED_ROWS, Cluster
-from journal import Call
+from journal import Call, provider_of
 
 # The quantities for which the trigger obstruct raises an error, and skips the row.
 REFUSED, SKIPPED = -1, -2
+# The same API, without and with an idempotency key.
+APIS = ("http", "keyed")
 
 
 class Calls:
@@ -76,6 +78,18 @@ class Calls:
         self._random.shuffle(statements)
         return self._call("change", {"sql": "; ".join(statements)})
 
+    def http_update(self, row: int, tool: str | None = None) -> Call:
+        tool = tool or f"{self._random.choice(APIS)}.update"
+        return self._call(tool, {"path": {"id": row}, "body": self._values()})
+
+    async def http_call(self) -> Call:
+        """On a row that nobody else changes, so that a key must settle the outcome."""
+        api, draw = self._random.choice(APIS), self._random.random()
+        if draw < 0.4:
+            return self._call(f"{api}.insert", {"body": self._values()})
+        (row,) = await self._own_rows()
+        return self.http_update(row) if draw < 0.8 else self._call(f"{api}.delete", {"path": {"id": row}})
+
     # The stale check of the next two isn't atomic. On a row that nothing races for, it must hold all the same.
     async def mcp_update(self, tenant: str | None = None) -> Call:
         (row,) = await self._own_rows()
@@ -89,12 +103,19 @@ class Calls:
 
     async def any_update(self, rows: list[int]) -> Call:
         """By a provider whose stale check is atomic."""
-        (tool,) = self._random.choices(["change", "grpc.update", "update"], [3, 2, 5])
+        (tool,) = self._random.choices(
+            ["change", "grpc.update", "http.update", "keyed.update", "update"], [3, 2, 1, 1, 5]
+        )
+        return await self._update_by(tool, rows)
+
+    async def _update_by(self, tool: str, rows: list[int]) -> Call:
+        if provider_of(tool) in APIS:
+            return self.http_update(min(rows), tool)
         return await self.change(rows) if tool == "change" else self.update(rows, tool)
 
     async def like(self, call: Call) -> Call:
         """Other input for the same tool, which is one of any_update's."""
-        return await self.change(self.rows()) if call.tool == "change" else self.update(self.rows(), call.tool)
+        return await self._update_by(call.tool, self.rows())
 
     async def table_call(self) -> Call:
         draw = self._random.random()
@@ -103,13 +124,18 @@ class Calls:
     async def postgres_call(self) -> Call:
         return await self.change(self.rows()) if self._random.random() < 0.25 else await self.table_call()
 
+    async def undoable_call(self) -> Call:
+        return self.http_update(self.rows()[0]) if self._random.random() < 0.15 else await self.postgres_call()
+
     async def divisible_call(self) -> Call:
         """One of which a person may confirm some records."""
         return self.update(self.rows(), "grpc.update") if self._random.random() < 0.2 else await self.table_call()
 
     async def any_call(self) -> Call:
-        (provider,) = self._random.choices(["postgres", "grpc", "mcp", "runtime"], [64, 12, 12, 12])
+        (provider,) = self._random.choices(["postgres", "grpc", "http", "mcp", "runtime"], [52, 10, 18, 10, 10])
         if provider == "grpc":
             return self.update(self.rows(), "grpc.update")
+        if provider == "http":
+            return await self.http_call()
         makers = {"postgres": self.postgres_call, "mcp": self.mcp_update, "runtime": self.runtime_update}
         return await makers[provider]()

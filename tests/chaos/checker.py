@@ -11,8 +11,8 @@ from evidence import Action, Evidence, Write
 from journal import ENDED, Entry, Record
 from stream import Event
 
-# The failures that only some providers may have, since the others keep receipts and need no claim.
-EXCUSES = {"outcome_unknown": ("mcp", "runtime"), "never_claimed": ("runtime",)}
+# The failures that only some providers may have, since the others keep receipts or keys, and need no claim.
+EXCUSES = {"outcome_unknown": ("http", "mcp", "runtime"), "never_claimed": ("runtime",)}
 
 
 class Breach(Enum):
@@ -65,6 +65,7 @@ def check(evidence: Evidence) -> list[Violation]:
         findings = list(check_events(action, events[action_id], actions_of_event))
         if entry and action:
             findings += check_ending(entry, action)
+            findings += check_doubt(entry, action, written[action_id], evidence.revisions)
             findings += check_tenant(entry, written[action_id], events[action_id])
             for record in entry.shown:
                 findings += check_record(entry, action, record, written[action_id][record.id])
@@ -194,11 +195,25 @@ def is_as_shown(record: Record, write: Write) -> bool:
 def check_ending(entry: Entry, action: Action) -> Findings:
     if action.status == "executing" or action.should_have_expired:
         yield Breach.UNFINISHED, f"it is still {action.status}"
-    # No provider is down until an action's deadline.
-    if action.error in EXCUSES and entry.provider not in EXCUSES[action.error]:
-        yield Breach.UNKNOWN_OUTCOME, f"it failed as {action.error}, though its provider is {entry.provider}"
     if entry.endings_told - {action.status}:
         yield Breach.ANSWER, f"callers were told {sorted(entry.endings_told)}, and it is {action.status}"
+
+
+def check_doubt(entry: Entry, action: Action, written: Written, revisions: dict[str, int]) -> Findings:
+    """No provider is down until an action's deadline, so that is no excuse."""
+
+    def was_changed_by_others(record: Record) -> bool:
+        return record.operation == "update" and revisions.get(record.row, 0) > int(record.label) + len(
+            written[record.id]
+        )
+
+    if action.error not in EXCUSES or entry.provider in EXCUSES[action.error]:
+        return
+    # The gate doesn't ask again about a record that someone else has changed, since that might overwrite it.
+    if (entry.provider, action.error) != ("keyed", "outcome_unknown") or not any(
+        map(was_changed_by_others, entry.shown)
+    ):
+        yield Breach.UNKNOWN_OUTCOME, f"it failed as {action.error}, though its provider is {entry.provider}"
 
 
 def check_events(action: Action | None, events: set[Event], actions_of_event: Counter[str]) -> Findings:

@@ -1,4 +1,4 @@
-"""Two replicas of each service, the store, the target with its pooler, NATS, a module and an MCP server."""
+"""Two replicas of each service, the store, the target with its pooler, NATS, a module, an MCP server and an API."""
 
 import asyncio
 import contextlib
@@ -39,6 +39,7 @@ class Cluster:
         self._descriptors = folder / "tool_provider.binpb"
         self.module = self._provider("module", HERE / "grpc_module.py", self._descriptors)
         self.mcp = self._provider("mcp", HERE / "mcp_server.py")
+        self.rest = self._provider("api", HERE / "http_api.py")
         ports = {f"{service}-{replica}": Port() for service in SERVICES for replica in REPLICAS}
         self.services = {name: self._service(name, ports) for name in ports}
         gateways = [ports[f"gateway-{replica}"].number for replica in REPLICAS]
@@ -46,7 +47,7 @@ class Cluster:
 
     @property
     def servers(self) -> dict[str, Server]:
-        others = (self.target.server, self.nats, self.pooler, self.module, self.mcp, *self.services.values())
+        others = (self.target.server, self.nats, self.pooler, self.module, self.mcp, self.rest, *self.services.values())
         standby = {"standby": self.store.standby.server} if self.store.standby else {}
         return {"store": self.store.primary.server, **standby, **{server.process.name: server for server in others}}
 
@@ -66,6 +67,7 @@ class Cluster:
             "TARGET_URL": self.target_url(client),
             "MODULE_URL": f"http://{self.module.port.address}",
             "MCP_URL": f"http://{self.mcp.port.address}/mcp",
+            "API_URL": f"http://{self.rest.port.address}",
             # So that an action that is left pending outlasts the run.
             "AI_PENDING_ACTION_TTL_SECONDS": "86400",
             **self._secrets,
@@ -82,7 +84,7 @@ class Cluster:
         return Server(process, ports[name], ports[name].accepts)
 
     async def start(self) -> None:
-        servers = (self.nats, self.pooler, self.mcp, self.store_proxy, self.target_proxy)
+        servers = (self.nats, self.pooler, self.mcp, self.rest, self.store_proxy, self.target_proxy)
         starts = [server.start() for server in servers]
         await asyncio.gather(self.store.primary.create(), self._create_target(), self._start_module(), *starts)
         await Process("migrate", [BINARY, "migrate"], self.folder, self._variables("migrate")).run()

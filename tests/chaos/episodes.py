@@ -157,7 +157,7 @@ class Episode:
             await self.approve_or_drop(revised)
 
     async def undo(self) -> None:
-        original = await self.stage(await self.calls.postgres_call())
+        original = await self.stage(await self.calls.undoable_call())
         await self.approve(original)
         if "confirmed" in original.entries[0].endings_told and (undo := await self.driver.undo(original, self.gateway)):
             await self.approve_or_drop(undo)
@@ -210,11 +210,11 @@ class Episode:
 
     async def ask_for_other_tenant(self) -> None:
         other = self.calls.other_tenant
-        call = (
-            self.calls.update(self.calls.rows(other))
-            if self.random.random() < 0.7
-            else await self.calls.mcp_update(other)
-        )
+        rows, draw = self.calls.rows(other), self.random.random()
+        if draw < 0.3:
+            call = await self.calls.mcp_update(other)
+        else:
+            call = self.calls.http_update(rows[0]) if draw < 0.5 else self.calls.update(rows)
         try:
             proposal = await self.stage(call)
         except RefusedError as refusal:

@@ -1,6 +1,6 @@
 """What the checker goes by: the target's audit, the store, the stream and the driver's journal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from api import Json
 from cluster import Cluster
@@ -40,6 +40,8 @@ class Evidence:
     writes: list[Write]
     actions: dict[str, Action]
     events: list[Event]
+    # Of each item at the end, by its id. It counts the outside edits too, which the audit lacks.
+    revisions: dict[str, int] = field(default_factory=dict)
 
 
 async def settle(cluster: Cluster) -> None:
@@ -64,6 +66,7 @@ async def gather_evidence(cluster: Cluster, driver: Driver) -> Evidence:
                {SOON_OVERDUE} AS should_have_expired, origin ->> 'actionId' AS original_id
         FROM ai_pending_actions""")
     writes = await cluster.target.query("SELECT * FROM audit")
+    items = await cluster.target.query("SELECT id::text, revision FROM items")
     return Evidence(
         driver.journal,
         [
@@ -74,4 +77,5 @@ async def gather_evidence(cluster: Cluster, driver: Driver) -> Evidence:
         ],
         {row["id"]: Action(**row) for row in actions},
         await read_events(cluster.nats.port.number),
+        {item["id"]: item["revision"] for item in items},
     )

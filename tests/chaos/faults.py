@@ -11,7 +11,7 @@ from cluster import LEASE_SECONDS, REPLICAS, SERVICES, Cluster
 from processes import PATIENCE_SECONDS, Server
 from proxy import Proxy, Step
 
-PROVIDERS = ("module", "mcp")
+PROVIDERS = ("module", "mcp", "api")
 KINDS = (
     *(f"{verb} {service}" for verb in ("kill", "pause") for service in (*SERVICES, *PROVIDERS)),
     *(f"crash {server}" for server in ("store", "target", "nats", "pooler")),

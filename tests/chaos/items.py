@@ -1,4 +1,4 @@
-"""How the module and the MCP server reach the target's items."""
+"""How the module, the MCP server and the API reach the target's items."""
 
 import contextlib
 import os

@@ -13,7 +13,7 @@ AS_IT_IS_NOW = "(as it is now)"
 
 
 def provider_of(tool: str) -> str:
-    """The other providers' tools have the kind in front of their names."""
+    """The other providers' tools have its name in front of theirs."""
     return tool.partition(".")[0] if "." in tool else "postgres"
 
 

@@ -28,6 +28,8 @@ PARTS: dict[str, Callable[[Entry], bool]] = {
     "table tools": lambda entry: entry.provider == "postgres" and entry.tool != "change",
     "SQL changes": lambda entry: entry.tool == "change",
     "grpc": lambda entry: entry.provider == "grpc",
+    "http": lambda entry: entry.provider == "http",
+    "http with keys": lambda entry: entry.provider == "keyed",
     "mcp": lambda entry: entry.provider == "mcp",
     "runtime": lambda entry: entry.provider == "runtime",
     "revisions": lambda entry: entry.origin == "revise",
@@ -45,11 +47,20 @@ class Report:
     cuts: int
     recoveries: int
     retries: int
+    replays: int
     seconds: float
 
     def statuses(self, part: str) -> Counter[str]:
         actions, entries = self.evidence.actions, filter(PARTS[part], self.evidence.journal.values())
         return Counter(actions[entry.id].status for entry in entries if entry.id in actions)
+
+    @property
+    def doubts(self) -> Counter[str]:
+        """The actions that ended as outcome_unknown, by provider."""
+        journal, actions = self.evidence.journal, self.evidence.actions.values()
+        return Counter(
+            journal[one.id].provider for one in actions if one.error == "outcome_unknown" and one.id in journal
+        )
 
     @property
     def pooled_writes(self) -> int:
@@ -69,6 +80,8 @@ class Report:
             "commits cut": self.cuts,
             "recoveries": self.recoveries,
             "writes retried": self.retries,
+            "keys replayed": self.replays,
+            "in doubt": tally(self.doubts),
             "violations": tally(Counter(violation.breach.value for violation in self.violations)),
             "seconds": round(self.seconds),
         }
@@ -100,6 +113,7 @@ async def run(folder: Path, actions: int, fault_count: int, load: Load) -> Repor
             SELECT count(*) FILTER (WHERE step = 'recovered') AS recoveries,
                    count(*) FILTER (WHERE step = 'started' AND reason LIKE 'attempt %') AS retries
             FROM ai_action_history""")
+        (keys,) = await cluster.target.query("SELECT coalesce(sum(replays), 0) AS replays FROM api_replies")
         return Report(
             evidence,
             check(evidence),
@@ -108,6 +122,7 @@ async def run(folder: Path, actions: int, fault_count: int, load: Load) -> Repor
             cuts=cluster.store_proxy.cuts + cluster.target_proxy.cuts,
             recoveries=history["recoveries"],
             retries=history["retries"],
+            replays=keys["replays"],
             seconds=time.monotonic() - began,
         )
 

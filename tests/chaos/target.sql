@@ -44,6 +44,7 @@ CREATE TRIGGER obstruct BEFORE INSERT OR UPDATE ON items FOR EACH ROW EXECUTE FU
 CREATE TRIGGER obstruct BEFORE INSERT OR UPDATE ON parts FOR EACH ROW EXECUTE FUNCTION obstruct();
 
 CREATE TABLE module_receipts (id uuid PRIMARY KEY, receipt json);
+CREATE TABLE api_replies (key text PRIMARY KEY, reply json, replays integer NOT NULL DEFAULT 0);
 
 -- Every committed write, but for the driver's own setting up and its outside edits.
 CREATE TABLE audit (

@@ -31,9 +31,10 @@ UNDO = Entry("b", "undo-a", "update", [UNDO_RECORD], {"7": {USER}}, origin="undo
 UNDO_WRITE = Write("items", "update", WRITE.new, {**ROW, "revision": 5}, "101")
 
 
-def breaches(entries=(ENTRY,), writes=(WRITE,), actions=(ACTION,), events=(EVENT,)):
+def breaches(entries=(ENTRY,), writes=(WRITE,), actions=(ACTION,), events=(EVENT,), revision=4):
     journal, stored = {entry.id: entry for entry in entries}, {action.id: action for action in actions}
-    return {violation.breach for violation in check(Evidence(journal, list(writes), stored, list(events)))}
+    evidence = Evidence(journal, list(writes), stored, list(events), {"7": revision})
+    return {violation.breach for violation in check(evidence)}
 
 
 def test_a_kept_promise_is_no_violation():
@@ -138,12 +139,24 @@ def test_each_record_needs_the_quorum():
         ("runtime.update", "outcome_unknown", 2, {Breach.TWICE}),
         ("runtime.update", "never_claimed", 0, set()),
         ("runtime.update", "never_claimed", 1, {Breach.FAILED_BUT_WRITTEN}),
+        ("http.update", "outcome_unknown", 1, set()),
+        ("http.update", "outcome_unknown", 2, {Breach.TWICE}),
+        ("http.update", "stale_version", 1, {Breach.FAILED_BUT_WRITTEN}),
         ("grpc.update", "outcome_unknown", 1, {Breach.UNKNOWN_OUTCOME}),
     ],
 )
 def test_only_a_provider_without_receipts_may_end_in_doubt(tool, error, writes, found):
     action = replace(ACTION, status="failed", error=error)
     assert breaches([replace(ENTRY, tool=tool)], [WRITE] * writes, [action], [FAILED]) == found
+
+
+@pytest.mark.parametrize(
+    ("writes", "revision", "found"),
+    [(0, 3, {Breach.UNKNOWN_OUTCOME}), (1, 4, {Breach.UNKNOWN_OUTCOME}), (0, 4, set()), (1, 5, set())],
+)
+def test_a_write_with_a_key_may_end_in_doubt_only_if_someone_else_changed_its_row(writes, revision, found):
+    entry, action = replace(ENTRY, tool="keyed.update"), replace(ACTION, status="failed", error="outcome_unknown")
+    assert breaches([entry], [WRITE] * writes, [action], [FAILED], revision) == found
 
 
 def with_undo(undo, *writes):

@@ -25,6 +25,8 @@ def test_the_promises_hold_under_every_kind_of_fault(folder):
         assert operations == {"insert", "update", "delete"}
     assert report.recoveries > 0
     assert report.retries > 0
+    assert report.replays > 0
+    assert report.doubts["http"] > 0
 
 
 @pytest.mark.parametrize(
