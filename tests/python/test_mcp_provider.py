@@ -1,40 +1,21 @@
 """MCP servers behind the gate, each configured by `countersign init`."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import tomllib
 
+from child_server import SERVERS, ChildServer
 from countersign import Client, CountersignError
 from dev_gate import wait_for
 from mcp_clients import raw_client
 from terminal import new_terminal
 
-SERVERS = Path(__file__).parent / "servers"
-
-
-class NotesServer:
-    port = 0
-
-    def start(self):
-        command = [sys.executable, SERVERS / "notes.py", str(self.port), "sesame"]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        self.port = int(self.process.stdout.readline())
-
-    def stop(self):
-        self.process.kill()
-        self.process.communicate()
-
 
 @pytest.fixture(scope="module")
 def notes():
-    server = NotesServer()
-    server.start()
-    yield server
-    server.stop()
+    with ChildServer("notes.py", "sesame") as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

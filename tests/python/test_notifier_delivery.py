@@ -250,7 +250,9 @@ def test_a_slack_message_that_someone_deleted_is_posted_anew(notifiers, stage, p
     slack.wait(action, "C1")
     slack.messages.clear()
     person.cancel(action)
-    assert slack.wait(action, "C1").text.startswith("Rejected")
+    [message] = wait_for(lambda: list(slack.messages.values()))
+    assert message.text.startswith("Rejected")
+    assert [error for error, _ in slack.refused] == ["message_not_found"]
 
 
 @pytest.mark.parametrize(

@@ -258,4 +258,4 @@ def test_a_reminder_is_a_reply_and_an_expiry_takes_the_buttons_away(notified, sl
     message = slack.wait(notified.neglected.id, DIFF)
     wait_until_closed(message)
     assert "expired" in message.text.lower()
-    assert len(message.replies) == 1
+    assert [reply["reply_broadcast"] for reply in message.replies] == [True]
