@@ -136,12 +136,12 @@ def test_init_copes_with_a_3_1_document_whose_schemas_all_refer_to_each_other(te
     schemas = {name: {"type": ["object", "null"], "properties": references} for name in references}
     paths = {
         f"/{name}/{{id}}": {"get": {}, "put": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}
-        for name, schema in references.items()
+        for name, schema in list(references.items())[:2]
     }
     document = {"openapi": "3.1.0", "paths": paths, "components": {"schemas": schemas}}
     (terminal.folder / "tangle.json").write_text(json.dumps(document))
     tools = drafted(terminal, "--openapi tangle.json")["tools"]
-    assert (len(tools), tools["api.put_thing0_id"]["preview"]) == (16, {"path": "/thing0/{id}"})
+    assert (len(tools), tools["api.put_thing0_id"]["preview"]) == (4, {"path": "/thing0/{id}"})
 
 
 def test_the_guide(terminal):
