@@ -26,12 +26,15 @@ async fn main() -> anyhow::Result<()> {
     }
     let tracer = tracers.build().tracer("subscriber");
 
-    let server: ServerAddr = env::var("COUNTERSIGN_NATS_URL").context("COUNTERSIGN_NATS_URL")?.parse()?;
-    let mut options = ConnectOptions::new();
-    if let (Some(user), Some(password)) = (server.username(), server.password()) {
-        options = options.user_and_password(user.into(), password.into());
-    }
-    let nats = options.connect(server).await?;
+    let urls = env::var("COUNTERSIGN_NATS_URL").context("COUNTERSIGN_NATS_URL")?;
+    let servers = urls.split(',').map(|url| url.trim().parse()).collect::<Result<Vec<ServerAddr>, _>>()?;
+    let login = servers.iter().find_map(|server| server.username().zip(server.password()));
+    let options = match (env::var("COUNTERSIGN_NATS_CREDS"), login) {
+        (Ok(file), _) => ConnectOptions::with_credentials_file(file).await?,
+        (_, Some((user, password))) => ConnectOptions::with_user_and_password(user.into(), password.into()),
+        _ => ConnectOptions::new(),
+    };
+    let nats = options.connect(servers).await?;
     let pool = PgPool::connect(&env::var("SUBSCRIBER_DATABASE_URL").context("SUBSCRIBER_DATABASE_URL")?).await?;
     sqlx::query("CREATE TABLE IF NOT EXISTS action_counts (tenant_id text, status text, count bigint NOT NULL, PRIMARY KEY (tenant_id, status))")
         .execute(&pool)

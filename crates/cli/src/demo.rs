@@ -34,7 +34,7 @@ struct Tour {
 pub async fn run() -> Result<()> {
     let stopping = stop_signal()?;
     let dir = tempfile::Builder::new().prefix("countersign-demo-").tempdir()?;
-    println!("{DIM}Starting Postgres, NATS and the gate's four services…{DIM:#}");
+    println!("{DIM}Starting Postgres, NATS and the gate's services…{DIM:#}");
     let mut stack = Stack::start(dir.path(), None, 0).await?;
     let result = stopping.run_until_cancelled(show(&mut stack)).await;
     stack.stop().await;

@@ -60,10 +60,8 @@ impl OpenTool<'_> {
 
     /// What the server says that it puts in place of fields that are not sent, by pointer.
     pub fn server_defaults(&self, input: &Value) -> Map<String, Value> {
-        let Traits { has_own_defaults, patch_key, .. } = self.traits();
-        let mut defaults = if has_own_defaults { self.contract.schema.missing_defaults(input) } else { Map::new() };
-        // What a patch leaves out stays as it is.
-        defaults.retain(|pointer, default| !default.is_null() && pointer.split('/').nth(1) != patch_key);
+        let mut defaults = self.backend.server_defaults(&self.contract.schema, input);
+        defaults.retain(|_, default| !default.is_null());
         defaults
     }
 

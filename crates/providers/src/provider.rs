@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use countersign_domain::action::{Staged, StoredAction};
 use countersign_domain::caller::{Agent, Features, Requester};
 use countersign_domain::config::Tool;
+use countersign_domain::schema::InputSchema;
 use countersign_store::Approved;
 use countersign_types::{Code, Error, Failure, HttpRequest, Preview, Receipt, RecordChange, RecordGroup, Result};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use time::OffsetDateTime;
 use uuid::Uuid;
 
@@ -48,6 +49,11 @@ pub(crate) trait Backend: Send + Sync {
 
     fn traits(&self) -> Traits {
         Traits::default()
+    }
+
+    /// With [`Traits::has_own_defaults`]: those of the fields that aren't sent, by pointer.
+    fn server_defaults(&self, schema: &InputSchema, input: &Value) -> Map<String, Value> {
+        if self.traits().has_own_defaults { schema.missing_defaults(input) } else { Map::new() }
     }
 
     /// The record's kind and its id, the same whichever of the provider's tools names it.

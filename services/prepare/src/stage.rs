@@ -20,7 +20,7 @@ use crate::lineage::Lineage;
 use crate::repeat::Found;
 use crate::submission::Submission;
 
-const NO_PREVIEW: &str = "This tool has no preview. Its whole input is shown instead.";
+const NO_PREVIEW: &str = "There is no preview of this call. Its whole input is shown instead.";
 
 /// Each lost race means that another request made progress, and the next look finds what it did.
 const MAX_RACES: usize = 16;

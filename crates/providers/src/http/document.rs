@@ -1,5 +1,7 @@
 //! An OpenAPI 3.0 or 3.1 document. Nothing that it refers to is fetched.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
 
 use countersign_domain::config::{Endpoint, suggestion};
@@ -14,6 +16,18 @@ const MAX_HOPS: usize = 16;
 pub struct Document {
     pub root: Value,
     pub listed: Vec<Listed>,
+    /// Positions in `listed`, which may have ten thousand entries.
+    index: HashMap<Key, Vec<usize>>,
+    /// Input schemas, by the text of what declares them.
+    pub converted: RefCell<HashMap<String, Value>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Id(String),
+    Path(Method, String),
+    Shape(Method, String),
+    Depth(Method, usize),
 }
 
 /// An operation, as the document's index has it.
@@ -56,7 +70,7 @@ impl Document {
         if !super::encoding::text(&root["openapi"]).starts_with('3') {
             return Err("this is not an OpenAPI 3 document, which begins with openapi: 3.x".into());
         }
-        let mut document = Self { root, listed: Vec::new() };
+        let mut document = Self { root, listed: Vec::new(), index: HashMap::new(), converted: RefCell::default() };
         let mut listed = Vec::new();
         for (path, item) in
             document.root["paths"].as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with("x-"))
@@ -74,6 +88,15 @@ impl Document {
                     id,
                 });
             }
+        }
+        for (position, Listed { method, path, template, shape, id }) in listed.iter().enumerate() {
+            let keys = [
+                id.clone().map(Key::Id),
+                Some(Key::Path(method.clone(), path.clone())),
+                template.as_ref().filter(|_| !path.contains('#')).map(|_| Key::Shape(method.clone(), shape.clone())),
+                template.as_ref().map(|template| Key::Depth(method.clone(), template.depth())),
+            ];
+            keys.into_iter().flatten().for_each(|key| document.index.entry(key).or_default().push(position));
         }
         document.listed = listed;
         Ok(document)
@@ -96,8 +119,18 @@ impl Document {
         Err(format!("the document's references go round in a circle, at {}", value["$ref"]))
     }
 
+    fn under(&self, key: Key) -> impl Iterator<Item = &Listed> {
+        self.index.get(&key).into_iter().flatten().map(|&position| &self.listed[position])
+    }
+
+    /// Other operations' paths, which some arguments to this one would spell.
+    pub fn rivals(&self, method: &Method, path: &Template) -> Vec<Template> {
+        let others = self.under(Key::Depth(method.clone(), path.depth())).filter_map(|other| other.template.as_ref());
+        others.filter(|other| path.may_spell(other)).cloned().collect()
+    }
+
     pub fn with_id(&self, id: &str) -> Result<&Listed, String> {
-        match self.listed.iter().filter(|one| one.id.as_deref() == Some(id)).collect::<Vec<_>>()[..] {
+        match self.under(Key::Id(id.into())).collect::<Vec<_>>()[..] {
             [only] => Ok(only),
             [] => {
                 let hint = suggestion(id, self.listed.iter().filter_map(|one| one.id.as_ref()));
@@ -111,13 +144,11 @@ impl Document {
     }
 
     pub fn at(&self, method: &Method, path: &str) -> Option<&Listed> {
-        self.listed.iter().find(|one| one.method == method && one.path == path)
+        self.under(Key::Path(method.clone(), path.into())).next()
     }
 
     pub fn with_shape(&self, method: &Method, shape: &str) -> Option<&Listed> {
-        self.listed
-            .iter()
-            .find(|one| one.method == method && one.template.is_some() && one.shape == shape && !one.path.contains('#'))
+        self.under(Key::Shape(method.clone(), shape.into())).next()
     }
 
     fn item(&self, listed: &Listed) -> &Value {

@@ -20,14 +20,16 @@ use async_trait::async_trait;
 use client::Client;
 pub use client::client_that_sends_once;
 use countersign_domain::action::{Staged, StoredAction};
+use countersign_domain::bindings::is_within;
 use countersign_domain::caller::Agent;
 use countersign_domain::config::{HttpApi, Problem, Tool, ToolKind};
 use countersign_domain::phase::outcome_unknown;
+use countersign_domain::schema::InputSchema;
 use countersign_store::Approved;
 use countersign_types::{Code, Failure, Receipt, Result};
 use document::Document;
 use route::{Effect, Route};
-use serde_json::Value;
+use serde_json::{Map, Value};
 pub use survey::{ApiSurvey, OperationSurvey, survey_api};
 use write::Turns;
 
@@ -92,6 +94,17 @@ impl Backend for BoundTool<'_> {
             is_opaque: effect == Effect::Unknown,
             ..Traits::default()
         }
+    }
+
+    fn server_defaults(&self, schema: &InputSchema, input: &Value) -> Map<String, Value> {
+        let mut input = input.clone();
+        if let Value::Object(parts) = &mut input {
+            parts.entry("query").or_insert(Map::new().into());
+        }
+        let mut defaults = schema.missing_defaults(&input);
+        // What a patch leaves out stays as it is.
+        defaults.retain(|pointer, _| self.route.effect != Effect::Patch || !is_within(pointer, "/body"));
+        defaults
     }
 
     async fn read(&self, agent: &Agent, input: &Value) -> Result<Value> {

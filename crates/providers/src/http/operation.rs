@@ -116,9 +116,7 @@ impl Operation {
         operation.description = format!("{:.1000}", words.join("\n"));
         operation.adds_to_collection = declared["responses"].get("201").is_some()
             || document.with_shape(&Method::GET, &format!("{}/{{}}", listed.shape)).is_some();
-        let others = document.listed.iter().filter(|other| other.method == listed.method);
-        let others = others.filter_map(|other| other.template.as_ref());
-        operation.rivals = others.filter(|other| operation.path.may_spell(other)).cloned().collect();
+        operation.rivals = document.rivals(&operation.method, &operation.path);
         Ok(operation)
     }
 

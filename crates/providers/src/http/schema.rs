@@ -18,6 +18,10 @@ const COUNTS: [&str; 6] = ["minLength", "maxLength", "minItems", "maxItems", "mi
 impl Document {
     /// For a request, so without the properties that only answers have.
     pub fn input_schema(&self, declared: &Value) -> Result<Value, String> {
+        let text = declared.to_string();
+        if let Some(known) = self.converted.borrow().get(&text) {
+            return Ok(known.clone());
+        }
         let mut schema = Value::Null;
         for depth in REFERENCE_DEPTHS {
             let room = if depth == 1 { usize::MAX } else { MAX_NODES };
@@ -28,6 +32,7 @@ impl Document {
             }
         }
         drop_read_only(&mut schema);
+        self.converted.borrow_mut().insert(text, schema.clone());
         Ok(schema)
     }
 

@@ -56,9 +56,13 @@ impl Template {
     /// Whether some arguments to this path spell `other`, which a router would then prefer.
     pub fn may_spell(&self, other: &Self) -> bool {
         let pairs = || self.0.split('/').zip(other.0.split('/'));
-        self.0.split('/').count() == other.0.split('/').count()
-            && pairs().all(|(own, its)| own == its || is_parameter(own))
+        pairs().all(|(own, its)| own == its || is_parameter(own))
             && pairs().any(|(own, its)| is_parameter(own) && !its.contains('{'))
+            && self.depth() == other.depth()
+    }
+
+    pub fn depth(&self) -> usize {
+        self.0.matches('/').count()
     }
 
     pub fn matches(&self, path: &str) -> bool {

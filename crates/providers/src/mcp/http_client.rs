@@ -19,6 +19,9 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 /// The errors by which a server says that it has not begun a call.
 pub const NOT_BEGUN: [ErrorCode; 2] = [ErrorCode::METHOD_NOT_FOUND, ErrorCode::INVALID_PARAMS];
 
+/// Statuses that refuse a request unread. A proxy may give others after the tool has run.
+const AT_THE_DOOR: [u16; 12] = [400, 401, 403, 404, 405, 406, 410, 413, 415, 421, 429, 431];
+
 #[derive(Clone)]
 pub struct HttpClient {
     pub http: reqwest::Client,
@@ -30,7 +33,7 @@ pub fn was_turned_away(error: &ServiceError) -> bool {
     let ServiceError::TransportSend(sending) = error else { return false };
     match sending.error.downcast_ref::<Failure>() {
         Some(Failure::Client(error)) => error.is_connect(),
-        Some(Failure::HttpStatus(error)) => (400..500).contains(&error.status),
+        Some(Failure::HttpStatus(error)) => AT_THE_DOOR.contains(&error.status),
         Some(_) => false,
         // A child process that has gone.
         None => sending

@@ -72,7 +72,7 @@ impl Pages {
 
     async fn next(mut self) -> Result<Option<((Client, Vec<Action>), Self)>> {
         let Some(mut search) = self.searches.pop() else { return Ok(None) };
-        self.services = self.services.as_of_now().await?;
+        self.services = self.services.renewed().await?;
         let mut page = self.services.execution.search(search.clone()).await?;
         search.page_token = page.next_page_token;
         self.searches.extend(search.page_token.is_some().then_some(search));

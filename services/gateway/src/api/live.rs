@@ -63,7 +63,7 @@ async fn stream_changes(
     let later = stream::unfold((services, first.cursor.clone()), async |(services, cursor)| {
         let changes = services.execution.wait_for_changes(Some(&cursor), Duration::from_secs(25)).await.ok()?;
         let cursor = changes.cursor.clone();
-        Some((changes, (services.as_of_now().await.ok()?, cursor)))
+        Some((changes, (services.renewed().await.ok()?, cursor)))
     });
     let events = stream::iter([first])
         .chain(later)

@@ -22,7 +22,7 @@ pub struct Services {
 
 impl Services {
     /// For an answer that goes on for long, in which a session may be renewed or ended.
-    pub async fn as_of_now(self) -> Result<Self> {
+    pub async fn renewed(self) -> Result<Self> {
         let token = self.gateway.token(&self.credentials).await?;
         Ok(Self { prepare: self.prepare.with_token(&token)?, execution: self.execution.with_token(&token)?, ..self })
     }
@@ -51,7 +51,7 @@ impl FromRequestParts<Shared> for Services {
         let traced = |client: &Client| traceparent.into_iter().fold(client.clone(), Client::with_traceparent);
         let (prepare, execution, credentials) =
             (traced(&gateway.prepare), traced(&gateway.execution), gateway.credentials(request)?);
-        let services = Self { prepare, execution, gateway: gateway.clone(), credentials }.as_of_now().await?;
+        let services = Self { prepare, execution, gateway: gateway.clone(), credentials }.renewed().await?;
         if let Some(shown) = request.headers.get(PERSON_HEADER) {
             services.check_person(shown.as_bytes()).await?;
         }
