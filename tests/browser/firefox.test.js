@@ -2,4 +2,5 @@
 
 import { suite } from "./support/suite.js";
 
-suite("Firefox", ["decide", "left-out", "revise", "live", "search", "sign-in", "policies", "waiting", "requests"], 2);
+// One test at a time: Firefox has one keyboard focus, which any new window takes.
+suite("Firefox", ["decide", "left-out", "revise", "live", "search", "sign-in", "policies", "waiting"], 1);

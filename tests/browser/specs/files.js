@@ -30,6 +30,14 @@ filesTest("a field that is the same before and after shows once, whole, on its o
   await sees(page.getByRole("insertion"), '"newText": "row 7 of"');
 });
 
+filesTest("an MCP server's default shows as the server's, and not as part of the input", async (shop) => {
+  const path = await shop.addFile("short.txt", "old");
+  const action = await shop.stage("files.edit", { path, edits: [{ oldText: "old", newText: "new" }] });
+  const page = await shop.signIn(action.approvalUrl);
+  assert.equal(await page.getByRole("list", { name: "The server's defaults" }).textContent(), "/dryRun false");
+  assert.equal(await page.getByRole("row", { name: "dryRun" }).count(), 0);
+});
+
 shopTest("a JSON id with a repeated key is shown as it is", async (shop) => {
   const recordId = '{"path":"/etc/passwd","path":"/tmp/note"}';
   const preview = { records: [{ recordId, fieldDiff: [{ field: "text", before: "a", after: "b" }] }] };

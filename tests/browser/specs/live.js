@@ -4,20 +4,25 @@ import { button, newTab, rows, sees, setHidden, shopTest } from "../support/shop
 shopTest("a second tab follows live, over one connection", async (shop) => {
   const first = await shop.signIn("/");
   const second = await first.context().newPage();
-  const streams = [];
-  second.on("request", (request) => request.url().endsWith("/api/ai/events") && streams.push(request));
+  await second.addInitScript(() => {
+    const realFetch = fetch;
+    window.streams = [];
+    window.fetch = (url, init) => {
+      if (String(url).endsWith("/api/ai/events")) window.streams.push({ cache: init.cache });
+      return realFetch(url, init);
+    };
+  });
   await second.goto("/");
   await sees(second, "Nothing is waiting");
   await sees(second, /^Live$/);
-  // Firefox's cache would hold a second tab's stream back for 20 seconds.
-  assert.equal((await streams[0].allHeaders())["cache-control"], "no-cache");
 
   await shop.stagePrices(await shop.addProducts("Mug"), "12");
   for (const page of [first, second]) await rows(page).getByText("Mug").click();
   await button(first, "Confirm").click();
   await sees(second, "1 record updated.");
   await sees(second, "Nothing is waiting");
-  assert.equal(streams.length, 1);
+  // Firefox's cache would hold a second tab's stream back for 20 seconds.
+  assert.deepEqual(await second.evaluate(() => window.streams), [{ cache: "no-store" }]);
 });
 
 shopTest("a hidden tab lets go, and catches up from its cursor even if the first reconnect fails", async (shop) => {

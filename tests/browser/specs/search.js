@@ -1,14 +1,30 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { listen } from "../support/servers.js";
 import { UPDATE, button, hasRows, rows, sees, shopTest } from "../support/shop.js";
-import { stack } from "../support/stack.js";
+import { stack, until } from "../support/stack.js";
 
 const AUDITOR = { user: "auditor", features: ["ai_assistant.audit"] };
 const names = (count, word = "Item") => Array.from({ length: count }, (_, index) => `${word} ${index + 1}`);
 const cancel = (shop, { id }) => shop.call(`/actions/${id}/cancel`, {});
 const field = (page, label) => page.getByRole("search").getByLabel(label);
 const titles = (page) => page.locator(".row-title").allTextContents();
+
+/** Clicks a link, and answers the text that the browser saves as `fileName`. */
+async function savedBy(link, fileName) {
+  if (stack.browserName === "Firefox") {
+    // Playwright has no event for a blob that Firefox saves.
+    await link.click();
+    const whole = (text) => text.endsWith("\n") && text;
+    return until(`${fileName} is saved`, () =>
+      readFile(join(stack.downloadsDir, fileName), "utf8").then(whole, () => false),
+    );
+  }
+  const [download] = await Promise.all([link.page().waitForEvent("download"), link.click()]);
+  assert.equal(download.suggestedFilename(), fileName);
+  return readFile(await download.path(), "utf8");
+}
 
 /** Mug's price is confirmed and Bowl's cancelled, in the opposite order to their staging. */
 async function endTwo(shop) {
@@ -119,18 +135,15 @@ shopTest("an export obeys a search that was only just typed, on the first click"
   const page = await shop.signIn("/past");
   await button(page, "Search").click();
   await field(page, "Record id").fill(`${bowl}`);
-  const exported = async (name) => {
-    const [download] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name }).click()]);
-    return [download.suggestedFilename(), (await readFile(await download.path(), "utf8")).trim().split("\n")];
-  };
+  const exported = async (name, fileName) =>
+    (await savedBy(page.getByRole("link", { name }), fileName)).trim().split("\n");
 
-  const [fileName, lines] = await exported("JSON Lines");
-  assert.equal(fileName, "countersign-actions.jsonl");
+  const lines = await exported("JSON Lines", "countersign-actions.jsonl");
   assert.deepEqual(
     lines.map((line) => JSON.parse(line).targetRecordId),
     [bowl],
   );
-  const [, [, ...csvRows]] = await exported("CSV");
+  const [, ...csvRows] = await exported("CSV", "countersign-actions.csv");
   assert.deepEqual(
     csvRows.map((row) => row.includes("Bowl")),
     [true],

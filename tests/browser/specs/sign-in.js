@@ -4,7 +4,7 @@ import { stack } from "../support/stack.js";
 
 shopTest("OpenID sign-in returns to the action, with a cookie that scripts can't read", async (shop) => {
   const action = await shop.stagePrices(await shop.addProducts("Mug"), "12");
-  const page = await shop.signIn(action.approvalUrl);
+  const page = await shop.signInAtProvider(action.approvalUrl);
   assert.equal(page.url(), action.approvalUrl);
   assert.doesNotMatch(await page.evaluate(() => document.cookie), /countersign/);
 
@@ -65,7 +65,7 @@ shopTest("two sign-ins at once each lead to their own action", async (shop) => {
 
 shopTest("a failed sign-in leaves someone who is signed in at their action, and tells them", async (shop) => {
   const [older] = await stageTwo(shop);
-  const page = await shop.signIn("/");
+  const page = await shop.signInAtProvider("/");
   await page.goto(`${older.approvalUrl}?signInError=denied`);
   await showsAction(page, older);
   assert.match(await page.getByRole("alert").innerText(), /still signed in as requester/);
@@ -98,7 +98,7 @@ shopTest("a tab that shows one person approves nothing as another", async (shop)
 
 shopTest("open tabs hear at once of a sign-out, and of another person, even while hidden", async (shop) => {
   const { approvalUrl } = await shop.stagePrices(await shop.addProducts("Mug"), "12");
-  const first = await shop.signIn("/");
+  const first = await shop.signInAtProvider("/");
   const hidden = await newTab(first, approvalUrl);
   await sees(hidden, "12.00");
   await setHidden(hidden, true);
@@ -114,7 +114,7 @@ shopTest("open tabs hear at once of a sign-out, and of another person, even whil
 });
 
 shopTest("when the session has ended, a confirm leads to sign-in and writes nothing", async (shop) => {
-  const page = await shop.signIn((await shop.stagePrices(await shop.addProducts("Mug"), "12")).approvalUrl);
+  const page = await shop.signInAtProvider((await shop.stagePrices(await shop.addProducts("Mug"), "12")).approvalUrl);
   await sees(page, /^Live$/);
   await button(page, "Confirm").click({ trial: true });
   await page.context().clearCookies();
@@ -145,7 +145,7 @@ shopTest("without a provider, a tab goes on to its action once a link is opened 
 
 shopTest("another origin can't confirm with the session cookie", async (shop) => {
   const action = await shop.stagePrices(await shop.addProducts("Mug"), "12");
-  const page = await shop.signIn("/");
+  const page = await shop.signInAtProvider("/");
   // Another port is the same site, so the browser does send the cookie.
   await page.goto(stack.hostUrl);
   const url = `${stack.url}/api/ai/actions/${action.id}/confirm`;
@@ -161,8 +161,8 @@ shopTest("another origin can't confirm with the session cookie", async (shop) =>
 
 shopTest("a colleague finds nothing, and an auditor can read but not decide", async (shop) => {
   const { approvalUrl } = await shop.stagePrices(await shop.addProducts("Mug"), "12");
-  await sees(await shop.signIn(approvalUrl, { user: "colleague" }), "There is no such action.");
-  const auditor = await shop.signIn(approvalUrl, { user: "auditor", features: ["ai_assistant.audit"] });
+  await sees(await shop.signInAtProvider(approvalUrl, { user: "colleague" }), "There is no such action.");
+  const auditor = await shop.signInAtProvider(approvalUrl, { user: "auditor", features: ["ai_assistant.audit"] });
   await sees(auditor, "You may read this, but not decide it.");
   assert.equal(await auditor.getByRole("article").getByRole("button").count(), 0);
 });

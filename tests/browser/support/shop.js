@@ -116,11 +116,20 @@ export class Shop {
     return context.newPage();
   }
 
-  /** Opens `url`, and signs in through the OpenID provider on the way. */
+  /** Opens `url` in a browser that is signed in. The link is used off the page, which saves loading the inbox twice. */
   async signIn(url, { user = "requester", features = [VIEW], ...options } = {}) {
+    const [page, link] = await Promise.all([this.newPage(options), this.linkFor(user, features)]);
+    await page.context().request.get(link, { maxRedirects: 0 });
+    await page.goto(url);
+    await button(page, "Sign out").waitFor();
+    return page;
+  }
+
+  /** Opens `url`, and signs in through the OpenID provider on the way. */
+  async signInAtProvider(url, { user = "requester", features = [VIEW] } = {}) {
     const login = `${this.tenant}/${user}`;
     stack.accounts.set(login, { username: user, tenant: this.tenant, features });
-    const page = await this.newPage(options);
+    const page = await this.newPage();
     await page.goto(url);
     await logIn(page, login);
     await button(page, "Sign out").waitFor();

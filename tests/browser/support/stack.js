@@ -55,7 +55,7 @@ export async function startStack(browserName = "Chromium") {
   await stack.database.query(await fixture("shop.sql"));
   await stack.database.query(await fixture("crm.sql"));
 
-  stack.browser = await BROWSERS[browserName]();
+  stack.browser = await BROWSERS[browserName]((stack.downloadsDir = join(stack.dir, "downloads")));
   cleanUps.push(() => stack.browser.close());
 }
 

@@ -129,11 +129,9 @@ function toolsDiff(action, calls, ticks) {
  * A tool's own preview may leave part of the input out, so the input is never more than a click away.
  * @param {Action} action
  */
-function wholeInput({ input, records, runsInRuntime, httpRequest }) {
+function wholeInput({ input, records, runsInRuntime }) {
   const title = "The tool's whole input";
-  // A request's line says all, unless it has a body, which reads better as laid-out JSON.
-  const isToldAbove = records.length > 0 ? !runsInRuntime : httpRequest?.body === null;
-  if (isToldAbove) return foldedValue(title, input);
+  if (records.length > 0 && !runsInRuntime) return foldedValue(title, input);
   return [h("p", { class: "caption" }, title), h("div", { class: "code" }, shownValue(input))];
 }
 
