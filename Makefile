@@ -31,7 +31,7 @@ test-rust: build test-servers
 	$(if $(strip $(OPTIONAL_TESTS)),cargo test --locked --workspace --test e2e -- --ignored $(OPTIONAL_TESTS))
 	for pooler in stock prepared; do SHOP_POOLER=$$pooler scripts/with-servers cargo test --locked --workspace --test e2e -- tables:: || exit; done
 
-test-python: build test-servers $(VENV) tests/programs/node_modules
+test-python: build test-servers $(VENV) tests/programs/node_modules tests/browser/node_modules
 	scripts/with-servers pytest tests/python
 	pytest tests/differential
 	pytest tests/chaos

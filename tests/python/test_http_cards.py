@@ -35,6 +35,21 @@ def test_a_put_also_shows_what_it_leaves_out(desk):
     }
 
 
+@pytest.mark.parametrize(("tool", "input"), [("crm.rename", {"body": {"name": "Ada L."}}), ("keyed.replace", {})])
+def test_a_put_shows_what_it_clears_though_its_schema_is_narrow_or_it_has_no_body(desk, tool, input):
+    assert changes(desk.stage(tool, 7, **input))["email"] == ("ada@example.com", None)
+
+
+def test_with_no_document_the_preview_reads_with_the_writes_query(crm, desk):
+    desk.stage("keyed.update", 7, query={"space": "live"}, body={"name": "Ada L."})
+    assert crm.requests[0].target.endswith("/contacts/7?space=live")
+
+
+def test_an_etag_is_sent_only_to_the_path_that_gave_it(crm, desk):
+    crm.etag_format = STRONG
+    assert desk.stage("crm.archive", 7).http_request.headers.get("if-match") is None
+
+
 def test_a_put_where_there_is_nothing_asks_that_there_still_be_nothing(crm, desk):
     first, second = (desk.stage("crm.replace", id, body={"name": "Bo"}) for id in (8, 9))
     assert changes(first) == {"name": (None, "Bo")}

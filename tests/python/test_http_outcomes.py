@@ -114,6 +114,21 @@ def test_a_second_request_never_overwrites_someone_elses_change(crm, desk, fault
     assert (len(crm.writes), crm.records[ADA]["name"]) == (1, "Countess")
 
 
+def test_a_second_request_does_not_put_back_a_field_that_the_first_left_as_it_was(crm, desk):
+    def someone_writes_instead(_):
+        crm.records[ADA] |= {"stage": "lead", "name": "Countess"}
+
+    crm.script = [someone_writes_instead]
+    outcome = desk.run(desk.stage("keyed.update", 7, body={"stage": "lead", "name": "Ada"}))
+    assert (outcome.error.code, crm.records[ADA]["name"]) == ("outcome_unknown", "Countess")
+
+
+@pytest.mark.parametrize(("write", "status"), [("create", 405), ("update", 400)])
+def test_a_refusal_of_the_second_request_does_not_deny_the_first(crm, desk, write, status):
+    crm.script = [crm.lose_reply, *always(status)]
+    assert desk.run(desk.stage(f"keyed.{write}", **WRITES[write])).error.code == "outcome_unknown"
+
+
 def test_a_second_request_is_not_sent_to_a_changed_record_that_shows_nothing_of_the_first(crm, desk):
     def someone_writes_instead(_):
         crm.records[ADA]["stage"] = "lead"

@@ -4,7 +4,7 @@ mod defaults;
 
 use std::collections::{HashMap, HashSet};
 
-use countersign_types::json::{MAX_DEPTH, parse_exact};
+use countersign_types::json::parse_exact;
 use countersign_types::{Code, Result};
 use jsonschema::error::{TypeKind, ValidationErrorKind};
 use jsonschema::{JsonType, ValidationError, Validator};
@@ -35,7 +35,7 @@ impl InputSchema {
     ///
     /// They send an object or an array as its JSON text. And they send null for what they mean to leave out, which
     /// counts as that where null can't be the value, unless it is inside the key `patch`.
-    pub fn mend(&self, input: &mut Value, bound_pointers: &[String], patch: &str) -> Result<()> {
+    pub fn mend(&self, input: &mut Value, bound_pointers: &[String], patch: &str, max_depth: usize) -> Result<()> {
         // Listing every error is slow for an input that is wrong throughout.
         if has_any(input, looks_like_json) {
             let places: Vec<_> = self.errors(input, bound_pointers).filter_map(|error| spelt_out(&error)).collect();
@@ -43,7 +43,7 @@ impl InputSchema {
                 if let Some(place) = input.pointer_mut(&pointer)
                     && let Some(text) = place.as_str()
                 {
-                    let depth = MAX_DEPTH.saturating_sub(pointer.matches('/').count());
+                    let depth = max_depth.saturating_sub(pointer.matches('/').count());
                     *place = parse_exact(text, depth).map_err(|error| error.at(&pointer))?;
                 }
             }
@@ -169,7 +169,7 @@ mod tests {
     #[test]
     fn null_means_left_out_only_where_it_cannot_be_the_value() {
         let mut input = json!({"currency": null, "lines": [{"count": null}]});
-        schema().mend(&mut input, &[], "patch").unwrap();
+        schema().mend(&mut input, &[], "patch", 8).unwrap();
         assert_eq!(input, json!({"currency": null, "lines": [{}]}));
     }
 
@@ -178,7 +178,7 @@ mod tests {
         let mended = |property: Value, text: &str| {
             let mut input = json!({"a": text});
             let schema = InputSchema::compile(json!({"properties": {"a": property}})).unwrap();
-            schema.mend(&mut input, &[], "patch").map(|()| input["a"].take())
+            schema.mend(&mut input, &[], "patch", 8).map(|()| input["a"].take())
         };
         let (text, object) = (r#" {"n": 9007199254740993}"#, json!({"n": 9_007_199_254_740_993_u64}));
         assert_eq!(mended(json!({"type": "object"}), text).unwrap(), object);

@@ -47,11 +47,15 @@ impl OpenTool<'_> {
 
     /// Mends the input, fills in its defaults, and validates it. Too many records are refused before any of them is looked at.
     pub fn normalize(&self, input: &mut Value, bound_pointers: &[String]) -> Result<()> {
-        if self.traits().lists_records {
-            self.config.check_record_count(self.tool, input["records"].as_array().map_or(1, Vec::len))?;
-        }
         let (schema, traits) = (&self.contract.schema, self.traits());
-        schema.mend(input, bound_pointers, traits.patch_key.unwrap_or("patch"))?;
+        let check_count = |input: &Value| match input["records"].as_array().filter(|_| traits.lists_records) {
+            Some(records) => self.config.check_record_count(self.tool, records.len()),
+            None => Ok(()),
+        };
+        check_count(input)?;
+        schema.mend(input, bound_pointers, traits.patch_key.unwrap_or("patch"), self.config.limits.input_depth)?;
+        // They may have come as text.
+        check_count(input)?;
         if !traits.has_own_defaults {
             schema.apply_defaults(input);
         }

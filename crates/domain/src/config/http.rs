@@ -87,7 +87,7 @@ pub struct HttpPreview {
     pub label: Option<String>,
     /// Fields that change by themselves.
     pub ignore: Vec<String>,
-    /// False for an API whose ETags differ between the read and the write credentials.
+    /// Whether the write carries the GET's strong ETag. By default it does if the two have one path.
     pub if_match: Option<bool>,
 }
 

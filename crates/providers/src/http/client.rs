@@ -155,8 +155,11 @@ impl Sender {
         http: reqwest::Client,
     ) -> Result<Self, Problem> {
         let is_credential = |name: &str| CREDENTIAL_NAMES.iter().any(|part| name.to_lowercase().contains(part));
+        // A reply may quote a value as it was sent, or decoded.
+        let as_sent = base.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+        let pairs = base.query_pairs().chain(as_sent.map(|(name, value)| (name.into(), value.into())));
         let mut secrets: Vec<_> =
-            base.query_pairs().filter(|(name, _)| is_credential(name)).map(|(_, value)| value.into_owned()).collect();
+            pairs.filter(|(name, _)| is_credential(name)).map(|(_, value)| value.into_owned()).collect();
         secrets.extend(base.password().map(Into::into));
         let mut given = Vec::new();
         if let Some(token) = token.as_deref().map(str::trim) {
@@ -173,7 +176,7 @@ impl Sender {
         }
         for (header, variable) in &api.headers_env {
             let value = setup.required("headers_env", variable)?.trim().to_owned();
-            secrets.push(value.clone());
+            secrets.extend([&*value].into_iter().chain(value.rsplit(' ').next()).map(Into::into));
             given.push(("headers_env", header, value));
         }
         let mut credentials = HeaderMap::new();

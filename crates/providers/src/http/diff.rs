@@ -42,9 +42,8 @@ impl Route {
         input.pointer(&self.fields_pointer(input)).unwrap_or(&Value::Null)
     }
 
-    fn fields_schema(&self, input: &Value) -> &Value {
-        let schema = self.operation.schema.pointer(&self.fields_pointer(input).replace('/', "/properties/"));
-        schema.unwrap_or(&Value::Null)
+    fn fields_schema<'a>(&self, of_input: &'a Value, input: &Value) -> &'a Value {
+        of_input.pointer(&self.fields_pointer(input).replace('/', "/properties/")).unwrap_or(&Value::Null)
     }
 
     /// Whether the diff has everything that the request says, so that an empty one means no change.
@@ -63,6 +62,7 @@ impl Route {
             (Effect::Unknown, _) => {
                 fields_of(now).map(|(name, value)| FieldDiff::new(name, value.clone(), value.clone())).collect()
             }
+            (_, None) if self.operation.content_type.is_some() => self.cleared(now, input, &Map::new()),
             (_, None) => Vec::new(),
             (_, Some(Value::Object(fields))) if now.is_object() || now.is_null() => {
                 let changed = fields.iter().filter_map(|(name, value)| {
@@ -107,7 +107,7 @@ impl Route {
 
     /// The fields that a PUT leaves out, less those that it can't set.
     fn cleared(&self, record: &Value, input: &Value, sent: &Map<String, Value>) -> Vec<FieldDiff> {
-        let schema = self.fields_schema(input);
+        let schema = self.fields_schema(&self.operation.schema, input);
         let is_open = schema["properties"].as_object().is_none_or(Map::is_empty)
             || schema.get("additionalProperties").is_some_and(|more| more != false);
         let is_key = |name: &str, value: &Value| {
@@ -164,10 +164,12 @@ impl Route {
 
     /// None if some value that the write replaces isn't known.
     pub fn inverse(&self, input: &Value, diffs: &[FieldDiff]) -> Option<Value> {
-        let (schema, mut inverse) = (self.fields_schema(input), input.clone());
+        let schemas = [&self.operation.schema].into_iter().chain(&self.input_schema);
+        let (schemas, mut inverse) = (schemas.map(|schema| self.fields_schema(schema, input)), input.clone());
         let fields = inverse.pointer_mut(&self.fields_pointer(input))?.as_object_mut()?;
         for FieldDiff { field, before, after, before_display, .. } in diffs {
-            let (declared, was_absent) = (&schema["properties"][field], before_display.as_deref() == Some(NOT_SHOWN));
+            let declared = schemas.clone().find_map(|schema| schema["properties"].get(field)).unwrap_or(&Value::Null);
+            let was_absent = before_display.as_deref() == Some(NOT_SHOWN);
             if field == WHOLE || declared["writeOnly"] == true || is_altered(before, declared) {
                 return None;
             }

@@ -18,7 +18,8 @@ const ETAG: &str = "etag:";
 /// Best first.
 const LABELS: [&str; 8] = ["name", "title", "display_name", "displayName", "subject", "email", "username", "label"];
 
-const BY_ETAG: &str = "The request carries If-Match, so the API itself refuses it if the record has changed.";
+const BY_ETAG: &str =
+    "The request carries If-Match, so an API that honours it refuses the write if the record has changed.";
 const BY_READING: &str = "There is no ETag to check, so the record is read again just before the request. \
     A change in the moment between the two is not caught.";
 const NOT_THERE: &str = "There is nothing at this path yet. That is checked again just before the request.";
@@ -43,7 +44,7 @@ fn label_of(record: &Value, field: Option<&str>) -> Option<String> {
 
 impl BoundTool<'_> {
     pub async fn look(&self, input: &Value, requester: &Requester) -> Result<Seen> {
-        let Lookup { spec, .. } = self.route.lookup.as_ref().ok_or_else(points_elsewhere)?;
+        let Lookup { spec, is_same_path, .. } = self.route.lookup.as_ref().ok_or_else(points_elsewhere)?;
         let reply = self.api.client.read(&self.lookup_request(input, requester)?).await?;
         let absent = Seen { record: None, version: ABSENT.into() };
         match reply.status.as_u16() {
@@ -66,7 +67,7 @@ impl BoundTool<'_> {
                 return Err(Code::ProviderError.error(format_args!("the API's answer has nothing at {}", spec.at)));
             }
         };
-        let version = match reply.strong_etag.filter(|_| spec.if_match != Some(false)) {
+        let version = match reply.strong_etag.filter(|_| spec.if_match.unwrap_or(*is_same_path)) {
             Some(tag) => format!("{ETAG}{tag}"),
             None => {
                 let mut steady = record.clone();

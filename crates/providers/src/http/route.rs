@@ -32,6 +32,8 @@ pub struct Route {
     pub operation: Operation,
     pub effect: Effect,
     pub lookup: Option<Lookup>,
+    /// Narrows what the agent may send. What the API does with the rest still follows from the operation's own.
+    pub input_schema: Option<Value>,
     intent: IntentKind,
     headers: Headers,
 }
@@ -42,6 +44,8 @@ pub struct Lookup {
     pub spec: HttpPreview,
     /// Its parameters: the part of the input, the name, and the pointer to the value in the write's input.
     pub arguments: Vec<(&'static str, String, String)>,
+    /// It reads the write's own path, so its ETag is the one that the write is checked against.
+    pub is_same_path: bool,
 }
 
 fn find(endpoint: &Endpoint, document: Option<&Document>, content_type: Option<&str>) -> Result<Operation, String> {
@@ -67,11 +71,8 @@ impl Route {
     ) -> Result<Self, Problem> {
         let problem = |key, message: String, fix: &str| Problem::new(&["tools", name, key], message, fix);
         let key = if matches!(spec.endpoint, Endpoint::OperationId(_)) { "operation_id" } else { "path" };
-        let mut operation = find(&spec.endpoint, document, spec.content_type.as_deref())
+        let operation = find(&spec.endpoint, document, spec.content_type.as_deref())
             .map_err(|message| problem(key, message, "correct it, or remove the tool"))?;
-        if let Some(schema) = &spec.input_schema {
-            operation.schema = schema.clone();
-        }
         let lookup = spec.preview.as_ref().map(|preview| Lookup::new(preview, &operation, document)).transpose();
         let lookup = lookup.map_err(|message| problem("preview", message, "correct the preview, or remove it"))?;
 
@@ -98,7 +99,8 @@ impl Route {
             Effect::Delete => IntentKind::Delete,
             Effect::Patch | Effect::Replace | Effect::Unknown => spec.intent.unwrap_or(IntentKind::Update),
         };
-        Ok(Self { operation, effect, lookup, intent, headers: spec.headers.clone() })
+        let input_schema = spec.input_schema.clone();
+        Ok(Self { operation, effect, lookup, input_schema, intent, headers: spec.headers.clone() })
     }
 
     pub fn describe(&self, idempotency_header: Option<&str>) -> ToolDescription {
@@ -106,7 +108,7 @@ impl Route {
         let lookup = self.lookup.as_ref().map(|own| json!([own.operation.path.to_string(), own.arguments, own.spec]));
         ToolDescription {
             description: description.clone(),
-            input_schema: schema.clone(),
+            input_schema: self.input_schema.as_ref().unwrap_or(schema).clone(),
             intent: self.intent,
             keeps_receipts: idempotency_header.is_some(),
             // Not the base URL, which may differ between services that reach the same API.
@@ -190,12 +192,21 @@ impl Lookup {
         if let Some(name) = required.into_iter().find(|name| arguments.iter().all(|(_, known, _)| *name != known)) {
             return Err(format!("nothing gives the preview's parameter {name}; add it to arguments"));
         }
-        Ok(Self { operation, spec: spec.clone(), arguments })
+        let is_same_path = operation.path.shape() == write.path.shape();
+        Ok(Self { operation, spec: spec.clone(), arguments, is_same_path })
     }
 
     /// The GET's input, from the write's.
     pub fn input(&self, of_write: &Value) -> Value {
-        let mut input = json!({"path": {}, "query": {}});
+        // With no document, any parameter may be one that chooses the record.
+        let takes_any = self.is_same_path
+            && self
+                .operation
+                .schema
+                .pointer("/properties/query")
+                .is_some_and(|query| query.get("properties").is_none());
+        let query = of_write["query"].as_object().filter(|_| takes_any).cloned().unwrap_or_default();
+        let mut input = json!({"path": {}, "query": query});
         for (part, name, from) in &self.arguments {
             input[part][name] = of_write.pointer(from).cloned().unwrap_or_default();
         }

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use countersign_domain::action::past_deadline;
 use countersign_domain::phase::outcome_unknown;
 use countersign_store::Approved;
-use countersign_types::{Code, FailedRecord, HttpRequest, Receipt, RecordChange, RecordVersion};
+use countersign_types::{Code, FailedRecord, FieldDiff, HttpRequest, Receipt, RecordChange, RecordVersion};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tokio::sync::{Mutex, MutexGuard};
@@ -49,26 +49,26 @@ impl BoundTool<'_> {
         let Some((record, version)) =
             approved.records().first().and_then(|one| Some((one, one.record_version.as_ref()?)))
         else {
-            return self.send(approved, &request).await;
+            return self.send(approved, &request, false).await;
         };
         request.headers.extend(precondition(version));
 
         let turn = timeout_at(approved.deadline(), self.api.turns.take(record)).await;
         let _turn = turn.map_err(|_| RunError::Refused(past_deadline()))?;
         // Also with If-Match, since many servers give an ETag and ignore it.
-        match self.look(input, requester).await {
-            Ok(now) if now.version == *version => {}
+        let looks_written = match self.look(input, requester).await {
+            Ok(now) if now.version == *version => false,
             Ok(_) if !approved.is_retry() => return Ok(stale(record)),
             // If the first request never arrived, this one would overwrite whatever has changed the record.
-            Ok(now) if !self.looks_written(record, &now) => {
+            Ok(now) if !self.looks_written(record, input, &now) => {
                 return Ok(unknown(
                     "no reply came, and the record has changed since, in a way that the request doesn't explain",
                 ));
             }
-            Ok(_) => {}
+            Ok(_) => true,
             Err(error) => return self.not_sent(error.context("not sent, because the check before it failed")),
-        }
-        let mut receipt = self.send(approved, &request).await?;
+        };
+        let mut receipt = self.send(approved, &request, looks_written).await?;
         if receipt.error.is_none() {
             let version = self.look(input, requester).await.ok().map(|now| now.version);
             receipt.written = vec![RecordVersion { record_id: record.record_id.clone(), version }];
@@ -77,13 +77,12 @@ impl BoundTool<'_> {
     }
 
     /// Whether sending the request again could overwrite nobody's change.
-    fn looks_written(&self, record: &RecordChange, now: &Seen) -> bool {
+    fn looks_written(&self, record: &RecordChange, input: &Value, now: &Seen) -> bool {
         match (self.route.effect, &now.record) {
             (Effect::Delete, now) => now.is_none(),
             (Effect::Patch | Effect::Replace, Some(now)) => {
-                let diffs = &record.field_diff;
-                diffs.iter().all(|diff| now[&diff.field] == diff.after)
-                    && diffs.iter().any(|diff| diff.before != diff.after)
+                let changes = |diffs: &[FieldDiff]| diffs.iter().any(|diff| diff.before != diff.after);
+                changes(&record.field_diff) && !changes(&self.route.diff(Some(now), input, &[]))
             }
             _ => false,
         }
@@ -94,7 +93,7 @@ impl BoundTool<'_> {
         if self.api.idempotency_header.is_some() { Err(RunError::Refused(error)) } else { Ok(Receipt::failed(error)) }
     }
 
-    async fn send(&self, approved: &Approved, request: &HttpRequest) -> Result<Receipt, RunError> {
+    async fn send(&self, approved: &Approved, request: &HttpRequest, looks_written: bool) -> Result<Receipt, RunError> {
         approved.check_deadline().map_err(RunError::Refused)?;
         let reply = match self.api.client.write(request).await {
             Ok(reply) => reply,
@@ -105,13 +104,14 @@ impl BoundTool<'_> {
         let is_conditional = record.and_then(|one| precondition(one.record_version.as_ref()?)).is_some();
         let receipt = match (reply.status.as_u16(), record) {
             (200..300, _) => Receipt { written: self.created(&reply), ..Receipt::default() },
-            (500.., _) => return Err(RunError::Doubt(Code::ProviderError.error(reply.told()))),
+            // Proxies give the first two when what is behind them has failed, or was cut off.
+            (424 | 499.., _) => return Err(RunError::Doubt(Code::ProviderError.error(reply.told()))),
             // The first request may still be running, or the API is too busy to look the key up.
             (408 | 409 | 425 | 429, _) if is_retry => {
                 return Err(RunError::Doubt(Code::ProviderError.error(reply.told())));
             }
-            // These may come before the key is looked at, so they say nothing of the first request.
-            (..=399 | 401 | 403 | 404 | 407 | 410 | 412, _) if is_retry => {
+            // Only a refusal of its content can be the first request's own answer. Others may come before the key is read.
+            (status, _) if is_retry && (looks_written || ![400, 402, 422].contains(&status)) => {
                 unknown(&format!("asked again, {}", reply.told()))
             }
             // After a write that worked, or in place of one, to a page for signing in.
