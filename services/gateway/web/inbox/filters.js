@@ -54,14 +54,22 @@ export class Filters {
   );
   /** @type {string | undefined} */
   #shown;
+  #isTyped = false;
 
   /** @param {(search: URLSearchParams) => void} onSearch */
   constructor(onSearch) {
     this.#setOpen(false);
     this.#form.onchange = this.#form.onsubmit = (/** @type {Event} */ event) => {
       event.preventDefault();
+      this.#isTyped = false;
       onSearch(new URLSearchParams(this.#controls().map(({ name, value }) => [name, value])));
     };
+    this.#form.oninput = () => (this.#isTyped = true);
+  }
+
+  /** Searches for what was typed, if no `change` event has come of it yet. */
+  applyTyped() {
+    if (this.#isTyped) this.#form.dispatchEvent(new Event("change"));
   }
 
   /** @param {Route} route */

@@ -49,6 +49,7 @@ export class ActionList {
   /** @param {AbortSignal} signal */
   constructor(signal) {
     this.#exports = new Exports(signal);
+    this.#exports.element.addEventListener("click", () => this.#filters.applyTyped(), { capture: true });
     this.element = h(
       "section",
       { class: "list", "aria-label": "Actions" },
