@@ -71,6 +71,15 @@ shopTest("a failed sign-in leaves someone who is signed in at their action, and 
   assert.match(await page.getByRole("alert").innerText(), /still signed in as requester/);
 });
 
+/** Until the page posts something. A read would notice the change of session first, and take the button away. */
+async function holdReads(page) {
+  let hasPosted = false;
+  await page.route("**/api/ai/**", (route) => {
+    hasPosted ||= route.request().method() === "POST";
+    return hasPosted && route.fallback();
+  });
+}
+
 shopTest("a tab that shows one person approves nothing as another", async (shop) => {
   const action = await shop.stagePrices(await shop.addProducts("Mug"), "12", "finance.set_prices");
   const features = [VIEW, "finance.approve"];
@@ -81,6 +90,7 @@ shopTest("a tab that shows one person approves nothing as another", async (shop)
   await page.waitForFunction(() => document.title.startsWith("(1)"));
   const approve = page.getByRole("article").getByRole("button", { name: /^(Confirm|Approve)/ });
   await approve.click({ trial: true });
+  await holdReads(page);
   await page.context().request.get(await shop.linkFor("omar", features));
 
   await approve.click();
@@ -116,6 +126,7 @@ shopTest("open tabs hear at once of a sign-out, and of another person, even whil
 shopTest("when the session has ended, a confirm leads to sign-in and writes nothing", async (shop) => {
   const page = await shop.signInAtProvider((await shop.stagePrices(await shop.addProducts("Mug"), "12")).approvalUrl);
   await sees(page, /^Live$/);
+  await holdReads(page);
   await button(page, "Confirm").click({ trial: true });
   await page.context().clearCookies();
   await button(page, "Confirm").click();
