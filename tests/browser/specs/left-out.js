@@ -88,7 +88,8 @@ shopTest("a left-out record that has no box of its own must be put back to run",
   await reviseAsJson(page, { records: action.input.records.slice(1) });
   await sees(page, "Left out earlier: Bowl.");
   assert.equal(await button(page, "Confirm").evaluate((element) => element.disabled), true);
-  await button(page, "Put it back").click();
+  await Promise.all([page.waitForResponse("**/selection"), button(page, "Put it back").click()]);
+  await page.getByText("Left out earlier").waitFor({ state: "hidden" });
   await button(page, "Confirm").click();
   await sees(page, "1 record updated.");
   assert.deepEqual(await shop.column("price"), ["10.00", "12.00"]);

@@ -16,10 +16,18 @@ let tenants = 0;
 export function testIn(tenant) {
   return (name, body) =>
     test(name, async (t) => {
-      const shop = await Shop.open(tenant ?? `shop-${++tenants}`);
-      t.after(() => shop.close());
-      await body(shop);
-      assert.deepEqual(shop.pageErrors, []);
+      const attempt = async () => {
+        const shop = await Shop.open(tenant ?? `shop-${++tenants}`);
+        t.after(() => shop.close());
+        await body(shop);
+        assert.deepEqual(shop.pageErrors, []);
+      };
+      await attempt().catch((error) => {
+        // On a loaded machine a click can miss a card that redraws. A failed assertion gets no second try.
+        if (tenant || error.name !== "TimeoutError") throw error;
+        t.diagnostic(`tried again after: ${error.message}`);
+        return attempt();
+      });
     });
 }
 

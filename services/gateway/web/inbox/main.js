@@ -4,7 +4,7 @@ import { codeOf, mayPass, request, session } from "../lib/api.js";
 import { whoAmI } from "../lib/person.js";
 import { showInbox } from "./frame.js";
 import { onOtherTabs, tellOtherTabs } from "./other-tabs.js";
-import { failedSignIn, showOutage, showPersonChanged, showSignIn, takeSignInError } from "./sign-in.js";
+import { failedSignIn, showOutage, showSessionChange, showSignIn, takeSignInError } from "./sign-in.js";
 
 /** @import { Person } from "../lib/types.js" */
 
@@ -32,8 +32,9 @@ function enter(person) {
     document.body.replaceChildren();
     showScreen();
   };
-  session.addEventListener("signed-out", () => leave(() => showSignIn("session_ended")), { signal });
-  session.addEventListener("person-changed", () => leave(() => showPersonChanged(person)), { signal });
+  for (const change of ["signed-out", "person-changed"]) {
+    session.addEventListener(change, () => leave(() => showSessionChange(person)), { signal });
+  }
   onOtherTabs(({ kind }) => {
     if (kind === "signed-out") leave(() => showSignIn("signed_out"));
     // Any request would do: the gate refuses it if the session is now someone else's.

@@ -2,7 +2,7 @@
 
 import { send } from "../lib/api.js";
 import { button, fill, h } from "../lib/dom.js";
-import { whoAmI } from "../lib/person.js";
+import { forgetPerson, whoAmI } from "../lib/person.js";
 import { visible } from "../lib/text.js";
 import { notice, user } from "../lib/widgets.js";
 import { onOtherTabs } from "./other-tabs.js";
@@ -61,10 +61,22 @@ export function showOutage(error, reason) {
   showScreen("Unavailable", reason ? explanation(reason) : problemNotice(error), tryAgain());
 }
 
+/**
+ * A sign-in in another tab ends this one's session, so a request that was under way may say either.
+ * @param {Person} earlier
+ */
+export async function showSessionChange(earlier) {
+  onOtherTabs(({ kind }) => kind === "signed-in" && showWhoIsThere(earlier));
+  await showWhoIsThere(earlier);
+}
+
 /** @param {Person} earlier */
-export async function showPersonChanged(earlier) {
+async function showWhoIsThere(earlier) {
+  forgetPerson();
   const now = await whoAmI().catch(() => undefined);
   if (!now) return showSignIn("session_ended");
+  const isSame = now.userId === earlier.userId && now.tenantId === earlier.tenantId;
+  if (isSame && now.organizationId === earlier.organizationId) return location.reload();
   const name = (/** @type {Person} */ { userId, tenantId, organizationId }) => [
     user(userId),
     now.userId === earlier.userId && [" (", visible([tenantId, organizationId].filter(Boolean).join(" / ")), ")"],
