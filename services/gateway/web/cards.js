@@ -4,6 +4,8 @@ import { ConfirmationCard, FieldDiffCard, MutationResultCard } from "./cards/par
 import { MutationPreviewCard } from "./cards/preview-card.js";
 import { useToken } from "./lib/api.js";
 
+export { onChanges } from "./lib/live.js";
+
 const CARDS = new Map(
   Object.entries({
     "mutation-preview-card": MutationPreviewCard,

@@ -143,7 +143,7 @@ shopTest("a runtime's tool shows its input, and a repeat after an unknown outcom
   await sees(page, "The runtime's word.");
   await sees(page, '"subject": "Spring sale"');
   await button(page, "Confirm").click();
-  await sees(page, "The agent's runtime has yet to report.");
+  await sees(page, "Approved, waiting for the agent");
 
   await shop.endInDoubt(action);
   await sees(page, "It may or may not have been written.");

@@ -1,47 +1,36 @@
 import assert from "node:assert/strict";
 import { embed } from "../support/cards.js";
 import { button, sees, shopTest } from "../support/shop.js";
-import { mint, stack } from "../support/stack.js";
+import { mint, stack, until } from "../support/stack.js";
 
-async function openChat(shop) {
+async function embedded(shop, { id }) {
   const page = await shop.newPage({ viewport: { width: 900, height: 1400 } });
-  await page.goto(stack.hostUrl);
-  await page.getByLabel("Gateway").fill(stack.url);
-  await page.getByLabel("Agent token").fill(shop.agentToken);
-  await page.getByLabel("Person token").fill(await shop.mintPerson());
-  await button(page, "Connect").click();
-  await button(page, "Send").waitFor();
+  await embed(page, await shop.mintPerson(), id);
   return page;
 }
 
-async function askForPrice(page, id, price) {
-  await page.getByRole("textbox", { name: "Message" }).fill(`Set the price of product ${id} to ${price}`);
-  await button(page, "Send").click();
-  await page.getByRole("insertion").getByText(price).waitFor();
-}
-
-shopTest("the chat example embeds a themed card that survives a reload and reports its outcome", async (shop) => {
-  const [id] = await shop.addProducts("Mug");
-  const page = await openChat(shop);
-  await askForPrice(page, id, "19.90");
-  await page.reload();
-  const background = (name) => button(page, name).evaluate((element) => getComputedStyle(element).backgroundColor);
-  assert.equal(await background("Confirm"), await background("Send"));
+shopTest("a card takes its host's theme, and reports its outcome", async (shop) => {
+  const action = await shop.stagePrices(await shop.addProducts("Mug"), "19.90");
+  const page = await embedded(shop, action);
+  await page.evaluate(() => document.body.style.setProperty("--countersign-accent", "rgb(90, 20, 120)"));
+  await button(page, "Confirm").click({ trial: true });
+  await page.mouse.move(0, 0);
+  const background = () => button(page, "Confirm").evaluate((element) => getComputedStyle(element).backgroundColor);
+  await until("Confirm has the accent", async () => (await background()) === "rgb(90, 20, 120)");
 
   await button(page, "Confirm").click();
-  const reply = await page.locator("p.agent").textContent();
-  const { actions } = await shop.call("/actions");
-  assert.equal(reply, (await shop.call(`/actions/${actions[0].id}/wait`)).modelMessage);
-  assert.deepEqual(await shop.column("price"), ["19.90"]);
-  await page.reload();
-  await sees(page, "1 record updated.");
+  const outcome = await until("the host hears", () => page.evaluate(() => window.outcomes[0]));
+  const { modelMessage } = await shop.call(`/actions/${action.id}/wait`);
+  assert.deepEqual(outcome, { pendingActionId: action.id, status: "confirmed", ok: true, modelMessage });
+  assert.deepEqual(await page.evaluate(() => window.approvals), []);
 });
 
 shopTest("a Confirm button that a live update moves ignores clicks for a moment", async (shop) => {
   const [mug, bowl] = await shop.addProducts("Mug", "Bowl");
-  const page = await openChat(shop);
-  await askForPrice(page, mug, "11.00");
-  await askForPrice(page, bowl, "12.00");
+  const page = await embedded(shop, await shop.stagePrices([mug], "11.00"));
+  const { id } = await shop.stagePrices([bowl], "12.00");
+  const uiPart = { componentId: "mutation-preview-card", props: { pendingActionId: id } };
+  await page.evaluate((uiPart) => document.body.append(window.cards.renderUiPart(uiPart)), uiPart);
   const lower = page.getByRole("article", { name: "Bowl" }).getByRole("button", { name: "Confirm" });
   await lower.click({ trial: true });
   await page.clock.install();
@@ -64,7 +53,7 @@ shopTest("a Confirm button that a live update moves ignores clicks for a moment"
 
 shopTest("the three part cards stand alone, and ignore what a uiPart claims", async (shop) => {
   const action = await shop.stagePrices(await shop.addProducts("Mug"), "12");
-  const page = await openChat(shop);
+  const page = await embedded(shop, action);
   const props = { pendingActionId: action.id, fieldDiff: [{ field: "price", before: "10.00", after: "999" }] };
   const parts = ["field-diff-card", "confirmation-card", "mutation-result-card"].map((componentId) => ({
     componentId,

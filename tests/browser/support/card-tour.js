@@ -1,6 +1,6 @@
 // Walks a card through the states that the inbox's tours don't reach.
 
-import { elsewhere, expire, reviseAsJson, setTick } from "./cards.js";
+import { elsewhere, expire, priceCall, reviseAsJson, setTick, stockCall } from "./cards.js";
 import { button, sees } from "./shop.js";
 
 export async function afterwards(shop, visit) {
@@ -35,4 +35,9 @@ export async function afterwards(shop, visit) {
   await page.goto(mail.approvalUrl);
   await button(page, "Correct the finding").click();
   await stop("finding", "What did you find?");
+
+  const batch = await shop.stageBatch([{ callId: "a", ...stockCall("Mug", "Bowl") }, priceCall("b", ids[1], 14)]);
+  await page.goto(batch.approvalUrl);
+  await button(page, "Confirm 2 calls").click();
+  await stop("waiting-for-agent", "Approved, waiting for the agent");
 }

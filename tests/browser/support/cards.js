@@ -43,6 +43,18 @@ export function stageCategories(shop, ...names) {
   return shop.stage(CREATE, { records: names.map((name) => ({ values: { name } })) });
 }
 
+/** A call of a runtime's tool, with its preview. Each record's id is its name, and its version is 1. */
+export function stockCall(...names) {
+  const fieldDiff = [{ field: "stock", before: 3, after: 40 }];
+  const records = names.map((name) => ({ recordId: name, label: name, fieldDiff, recordVersion: "1" }));
+  return { toolName: "stock.set", input: { stock: 40, products: names }, preview: { records } };
+}
+
+export function stageStock(shop, ...names) {
+  const { toolName, input, preview } = stockCall(...names);
+  return shop.stage(toolName, input, { preview });
+}
+
 export async function reviseAsJson(page, input) {
   await button(page, "Revise").click();
   await button(page, "Edit as JSON").click();
@@ -59,6 +71,8 @@ export async function embed(page, token, pendingActionId, componentId = "mutatio
       window.cards.configure({ getToken: () => (window.token ??= token) });
       window.outcomes = [];
       document.addEventListener("countersign-outcome", ({ detail }) => window.outcomes.push(detail));
+      window.approvals = [];
+      document.addEventListener("countersign-approved", ({ detail }) => window.approvals.push(detail));
       document.body.append((window.card = window.cards.renderUiPart(uiPart)));
     },
     [`${stack.url}/ui/cards.js`, token, { componentId, props: { pendingActionId } }],

@@ -13,7 +13,7 @@ import pg from "pg";
 import { BROWSERS } from "./browsers.js";
 import { API_TOKEN, contactsApi } from "./contacts-api.js";
 import { CLIENT_ID, CLIENT_SECRET, openIdProvider } from "./open-id.js";
-import { listen, serveChatExample } from "./servers.js";
+import { listen, hostPage } from "./servers.js";
 
 export const BINARY =
   process.env.COUNTERSIGN_BIN ?? fileURLToPath(new URL("../../../target/debug/countersign", import.meta.url));
@@ -37,7 +37,7 @@ export async function until(what, probe) {
 }
 
 export async function startStack(browserName = "Chromium") {
-  const [provider, host, api] = [await listen(), await listen(serveChatExample), await listen(contactsApi)];
+  const [provider, host, api] = [await listen(), await listen(hostPage), await listen(contactsApi)];
   cleanUps.push(provider.stop, host.stop, api.stop);
   stack.env = { ...process.env, CONTACTS_URL: api.url, CONTACTS_TOKEN: API_TOKEN };
   stack.hostUrl = host.url;

@@ -1,4 +1,4 @@
-// What every card does: load its proposal by id, keep it current, and tell the host how it ended.
+// What every card does: load its proposal by id, keep it current, and tell the host what became of it.
 
 import { codeOf, coalesced, mayPass, request, session } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
@@ -61,6 +61,8 @@ export class Card extends HTMLElement {
   #shown;
   /** @type {Set<string>} */
   #reportedIds = new Set();
+  /** @type {Set<string>} */
+  #approvedIds = new Set();
   /** @type {(() => void) | undefined} */
   #unsubscribe;
 
@@ -118,7 +120,8 @@ export class Card extends HTMLElement {
       if (address !== this.#address) return;
       this.#root.adoptedStyleSheets = styles;
       this.#show(proposal, person, address);
-      await this.#reportOutcome(proposal).catch((error) => mayPass(error) && setTimeout(this.#reload, RETRY_MS));
+      const reports = [this.#reportApproval(proposal), this.#reportOutcome(proposal)];
+      await Promise.all(reports).catch((error) => mayPass(error) && setTimeout(this.#reload, RETRY_MS));
     } catch (error) {
       this.#failure = error;
       if (address !== this.#address || codeOf(error) === "person_changed") return;
@@ -193,6 +196,18 @@ export class Card extends HTMLElement {
     // The stream may have shown the new action already, as one that the person hadn't asked for.
     this.#startsOver = true;
     await this.#reloadAsked();
+  }
+
+  /** @param {Proposal} proposal */
+  async #reportApproval(proposal) {
+    if (!this.#approvedIds.has(proposal.id) && proposal.actions.some((action) => action.awaitsRuntime)) {
+      this.#approvedIds.add(proposal.id);
+      this.#emit("countersign-approved", proposal, {});
+    }
+    for (const { runsInRuntime, restaged } of proposal.actions) {
+      if (!runsInRuntime || restaged?.status !== "executing") continue;
+      await this.#reportApproval(await loadProposal({ kind: "actions", id: restaged.actionId }));
+    }
   }
 
   /** @param {Proposal} proposal */

@@ -69,7 +69,7 @@ function callHeading(proposal, index, selection) {
       (isTicked) => selection.tickCall(call, isPlan, isTicked),
       isDeclined(call),
     );
-  const { tone, label } = callStanding(call);
+  const { tone, label } = callStanding(call, proposal);
   return h(
     "div",
     { class: "call-heading" },

@@ -131,7 +131,8 @@ export class Decision {
       if (this.#shown?.proposal.id !== proposal.id || this.#bar.hidden) return;
       if (this.#body() !== body) throw new Error(TICKS_CHANGED);
       // The stream reports the run, so there is no need to hold a connection open for it.
-      await request("POST", `${pathOf(proposal)}/confirm?waitSeconds=1`, body);
+      const waitSeconds = proposal.actions.some((action) => action.runsInRuntime) ? 0 : 1;
+      await request("POST", `${pathOf(proposal)}/confirm?waitSeconds=${waitSeconds}`, body);
       await this.#controls.reload();
     });
   }

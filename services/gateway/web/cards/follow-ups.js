@@ -3,7 +3,15 @@
 import { codeOf, mayPass, request } from "../lib/api.js";
 import { isChange } from "../lib/change.js";
 import { button, fill, h } from "../lib/dom.js";
-import { hasEnded, isInDoubt, isUndone, neverRan, standsRestaged } from "../lib/proposal.js";
+import {
+  hasEnded,
+  isInDoubt,
+  isUndone,
+  neverRan,
+  standsRestaged,
+  wasNeverClaimed,
+  wentStale,
+} from "../lib/proposal.js";
 import { isInvolved } from "../lib/rights.js";
 import { errorNotice, notice } from "../lib/widgets.js";
 import { wasWritten } from "./background.js";
@@ -28,15 +36,14 @@ const DEAD_ENDS = new Map([
 export function followUps(action, { proposal, person, controls, reviser }) {
   if (!hasEnded(proposal.actions) || !isInvolved(person, action)) return null;
   const { status, restaged, undo } = action;
-  const failures = [action.executionResult?.error, ...action.failedRecords.map(({ error }) => error)];
-  const wentStale = failures.some((failure) => failure?.code === "stale_version");
-  const mayRefresh = canRefresh(action) && !standsRestaged(action);
+  const mayRefresh = action.bindings.length === 0 && !standsRestaged(action);
+  const isUntried = status === "expired" || neverRan(action) || wasNeverClaimed(action);
   const isUndoing = undo?.status === "pending" || undo?.status === "executing";
   /** @type {[string, "refresh" | "undo"][]} */
   const offers = [];
   const refresh = (isChange(action) || action.httpRequest) && status === "failed" ? "Refresh" : "Refresh stale records";
-  if (mayRefresh && wentStale) offers.push([refresh, "refresh"]);
-  else if (mayRefresh && (status === "expired" || neverRan(action))) offers.push(["Stage again", "refresh"]);
+  if (mayRefresh && wentStale(action) && canPreviewAnew(action)) offers.push([refresh, "refresh"]);
+  else if (mayRefresh && isUntried) offers.push(["Stage again", "refresh"]);
   if (status === "confirmed" && action.undoable && !isUndoing && !isUndone(action)) offers.push(["Undo", "undo"]);
 
   const finding = proposal.findings.get(action.id);
@@ -57,7 +64,7 @@ export function followUps(action, { proposal, person, controls, reviser }) {
  * Only the agent can preview a runtime's tool, or a call that takes values from its plan.
  * @param {Action} action
  */
-export function canRefresh(action) {
+export function canPreviewAnew(action) {
   return !action.runsInRuntime && action.bindings.length === 0;
 }
 

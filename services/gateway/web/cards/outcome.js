@@ -3,7 +3,8 @@
 import { isChange } from "../lib/change.js";
 import { h } from "../lib/dom.js";
 import { callStanding, isDeclined, isInDoubt, isOpaque, isUndone, neverRan, standingOf } from "../lib/proposal.js";
-import { standsRestaged, statusOf, successorOf, writtenIds } from "../lib/proposal.js";
+import { awaitsAgent, standsRestaged, statusOf, successorOf, wasNeverClaimed, wentStale } from "../lib/proposal.js";
+import { writtenIds } from "../lib/proposal.js";
 import { counted, grouped, sentence, visible } from "../lib/text.js";
 import { shortMoment } from "../lib/time.js";
 import { identifier, notice, user } from "../lib/widgets.js";
@@ -41,8 +42,13 @@ export function outcome(proposal) {
   const say = (...lines) => notice(tone, h("strong", {}, label), lines, kind === "actions" && aftermath(first));
 
   if (status === "pending") return say(h("p", {}, "Nothing is written until this is confirmed."));
+  if (awaitsAgent(actions)) {
+    const next = h("p", {}, "It runs when the agent picks it up, also if you leave this page.");
+    return notice(tone, h("strong", {}, "Approved, waiting for the agent"), next);
+  }
   if (status === "executing") {
-    const doing = first.runsInRuntime ? "The agent's runtime has yet to report." : "The write is under way.";
+    const { runsInRuntime } = actions.find((action) => action.status === "executing") ?? first;
+    const doing = runsInRuntime ? "The agent's runtime has yet to report." : "The write is under way.";
     const element = say(h("p", {}, `Approved. ${doing} It goes on if you leave this page.`));
     element.firstChild?.replaceWith(h("span", { class: "spinner" }));
     return element;
@@ -96,7 +102,9 @@ function callTally({ actions, isPlan }) {
 export function callOutcome(call, proposal, name) {
   const hasNews = call.status === "failed" || (call.status === "confirmed" && call.failedRecords.length > 0);
   const lines = [hasNews && runResult(call, proposal), ...aftermath(call)].filter(Boolean);
-  const parts = [lines.length > 0 && notice(callStanding(call).tone, lines), ...toolOutput(call)].filter(Boolean);
+  const parts = [lines.length > 0 && notice(callStanding(call, proposal).tone, lines), ...toolOutput(call)].filter(
+    Boolean,
+  );
   return parts.length > 0 && [name, parts];
 }
 
@@ -116,6 +124,7 @@ function runResult(action, proposal) {
   if (neverRan(action) && doubtful >= 0) {
     return h("p", {}, `Not run, because the outcome of ${callName(proposal, doubtful).toLowerCase()} is unknown.`);
   }
+  if (wasNeverClaimed(action)) return h("p", {}, "The agent didn't pick this up in time, so nothing was written.");
   if (error) {
     const cause = [
       sentence(withCallNames(error.message, proposal)),
@@ -127,6 +136,7 @@ function runResult(action, proposal) {
       isInDoubt(action) && !finding && h("p", {}, "It may or may not have been written. Check before you ask again."),
       h("p", {}, cause, records.length > 1 && byCause),
       finding && shownFinding(finding),
+      action.runsInRuntime && wentStale(action) && h("p", {}, "Have the agent ask again, for a new preview."),
     ];
   }
   const rest = origin?.notUndoneCount
@@ -138,11 +148,13 @@ function runResult(action, proposal) {
 /** @param {Action} action */
 function whatWasDone(action) {
   const { records, failedRecords, intent, httpRequest } = action;
-  if (isOpaque(action)) return httpRequest ? "The API accepted the request." : "The tool ran.";
+  const portion = failedRecords.length > 0 ? `${grouped(records.length - failedRecords.length)} of ` : "";
+  if (isOpaque(action) && httpRequest) return "The API accepted the request.";
+  if (isOpaque(action))
+    return portion ? `The tool ran on ${portion}${counted(records.length, "record")}.` : "The tool ran.";
   if (isChange(action)) return rowsWritten(action);
   // A PUT to a path that had nothing is headed as an update.
   if (httpRequest?.headers["if-none-match"] === "*") return "1 record created.";
-  const portion = failedRecords.length > 0 ? `${grouped(records.length - failedRecords.length)} of ` : "";
   return `${portion}${counted(records.length, "record")} ${intent.kind}d.`;
 }
 

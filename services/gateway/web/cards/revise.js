@@ -3,7 +3,7 @@
 import { codeOf, request } from "../lib/api.js";
 import { onlyNamesUndone } from "../lib/change.js";
 import { fill, h } from "../lib/dom.js";
-import { standsRestaged } from "../lib/proposal.js";
+import { standsRestaged, wentStale } from "../lib/proposal.js";
 import { isInvolved } from "../lib/rights.js";
 import { visible } from "../lib/text.js";
 import { notice } from "../lib/widgets.js";
@@ -24,6 +24,8 @@ const SET_ASIDE = "This changed while you were revising it, so your draft was no
  */
 export function mayRevise(action, person) {
   const { status, supersededBy, batchId, bindings } = action;
+  // A runtime's revision keeps the versions of its preview, so it would go stale too.
+  if (action.runsInRuntime && wentStale(action)) return false;
   const isOpen = status === "pending" ? !batchId : ["expired", "failed", "cancelled"].includes(status);
   const hasOwnInput = bindings.length === 0 && !onlyNamesUndone(action);
   return isOpen && hasOwnInput && !supersededBy && !standsRestaged(action) && isInvolved(person, action);

@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { isInvolved } from "../lib/rights.js";
 import { errorNotice } from "../lib/widgets.js";
 import { withCallNames } from "./call-names.js";
-import { canRefresh, restageButtons } from "./follow-ups.js";
+import { canPreviewAnew, restageButtons } from "./follow-ups.js";
 
 /** @import { Detailed, Person } from "../lib/types.js" */
 /** @import { Controls } from "./card.js" */
@@ -21,7 +21,7 @@ export function staleNotice(proposal, person, controls, saveTicks) {
   if (!staleRefusal?.reason) return null;
   const cause = withCallNames(staleRefusal.reason.replace(/^\w+: /, ""), proposal);
   if (!isInvolved(person, action)) return errorNotice(cause, h("p", {}, "Nothing was written."));
-  if (kind === "actions" && canRefresh(action)) {
+  if (kind === "actions" && canPreviewAnew(action)) {
     const refresh = restageButtons(action, [["Refresh", "refresh"]], controls, { saveTicks });
     return errorNotice(cause, h("p", {}, "Nothing was written."), refresh);
   }

@@ -83,7 +83,15 @@ function deliver(changes) {
   // Whatever was loaded before the first cursor may have changed in between.
   const changedIds = changes.reset || !cursor ? undefined : changes.actionIds;
   cursor = changes.cursor;
-  if (changedIds?.length !== 0) listeners.forEach((listener) => listener(changedIds));
+  if (changedIds?.length === 0) return;
+  for (const listener of listeners) {
+    try {
+      listener(changedIds);
+    } catch (error) {
+      // A host's listener must not cost the cards their update.
+      reportError(error);
+    }
+  }
 }
 
 /**

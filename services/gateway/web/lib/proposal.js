@@ -55,12 +55,21 @@ export function hasEnded(actions) {
 }
 
 /**
+ * Approved, and it gets no further until the agent's runtime claims a call.
+ * @param {Action[]} actions
+ */
+export function awaitsAgent(actions) {
+  return actions.find((action) => action.runsInRuntime && action.status === "executing")?.awaitsRuntime ?? false;
+}
+
+/**
  * @param {Action[]} actions
  * @returns {{label: string, tone: Tone}}
  */
 export function standingOf(actions) {
   const status = statusOf(actions);
   if (status === "pending") return { label: "Pending", tone: "info" };
+  if (awaitsAgent(actions)) return { label: "Waiting for the agent", tone: "info" };
   if (status === "executing") return { label: "Running", tone: "info" };
   if (status === "expired") return { label: "Expired", tone: "neutral" };
   if (status === "cancelled") return { label: actions[0].supersededBy ? "Replaced" : "Cancelled", tone: "neutral" };
@@ -80,10 +89,13 @@ export function standingOf(actions) {
 /**
  * Where one call of a batch stands. One that was left out, or never had its turn, has not failed.
  * @param {Action} call
+ * @param {Proposal} batch
  * @returns {{label: string, tone: Tone}}
  */
-export function callStanding(call) {
+export function callStanding(call, { actions }) {
   if (isDeclined(call)) return { label: "Left out", tone: "neutral" };
+  const current = actions.find(({ status }) => status === "executing");
+  if (call.status === "executing" && call !== current) return { label: "Waits its turn", tone: "neutral" };
   return neverRan(call) ? { label: "Not run", tone: "neutral" } : standingOf([call]);
 }
 
@@ -95,6 +107,17 @@ export function isDeclined({ approvals }) {
 /** @param {Action} call */
 export function neverRan(call) {
   return call.executionResult?.error?.code === "earlier_call_failed";
+}
+
+/** @param {Action} action */
+export function wasNeverClaimed(action) {
+  return action.executionResult?.error?.code === "never_claimed";
+}
+
+/** @param {Action} action */
+export function wentStale({ executionResult, failedRecords }) {
+  const failures = [executionResult?.error, ...failedRecords.map(({ error }) => error)];
+  return failures.some((failure) => failure?.code === "stale_version");
 }
 
 /** @param {Action} action */
@@ -123,11 +146,11 @@ export function isInDoubt(action) {
 }
 
 /**
- * The gate words a headline so when it can't know what the tool does. Any records are then only its preview.
+ * Whether the gate can't know what the tool does, as its headline may say. Any records are then only a preview.
  * @param {Action} action
  */
-export function isOpaque({ intent, records }) {
-  return records.length === 0 || intent.label.startsWith("Run ");
+export function isOpaque({ intent, records, runsInRuntime }) {
+  return runsInRuntime || records.length === 0 || intent.label.startsWith("Run ");
 }
 
 /** @param {Action} action */
@@ -140,5 +163,13 @@ export function isDangerous(action) {
  * @param {Proposal} proposal
  */
 export function progressOf({ actions }) {
-  return actions.map((action) => [action.id, action.status, action.approvals.length, action.undoneRecordCount]).join();
+  return actions
+    .map((action) => [
+      action.id,
+      action.status,
+      action.awaitsRuntime,
+      action.approvals.length,
+      action.undoneRecordCount,
+    ])
+    .join();
 }

@@ -96,6 +96,7 @@ export interface Action {
   serverDefaults?: Record<string, unknown>;
   sideEffectsSummary: string | null;
   runsInRuntime: boolean;
+  awaitsRuntime: boolean;
   skipsRecords: boolean;
   undoable: boolean;
   batchId: string | null;
