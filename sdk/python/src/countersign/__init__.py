@@ -60,3 +60,6 @@ __all__ = [
     "WriteGate",
     "idempotency_key",
 ]
+
+# Stubs that protoc makes from the gate's protos are in `countersign.v1`, which this package would otherwise hide.
+__path__ = __import__("pkgutil").extend_path(__path__, __name__)
