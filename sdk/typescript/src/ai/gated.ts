@@ -1,0 +1,153 @@
+import type { LanguageModel, Tool, ToolApprovalStatus, ToolSet } from "ai";
+
+import type { Card } from "../card.ts";
+import { finish } from "../runtime.ts";
+import { cancelIfPending, deny, find } from "./denials.ts";
+import { type Answer, answersIn, denialsIn } from "./history.ts";
+import { type ModelCall, type Prompt, withHooks } from "./middleware.ts";
+import { forModel, type GatedResult, refusal, refused, resultOf, unknown } from "./result.ts";
+import { type Conversation, inputOf, stageTurn } from "./staging.ts";
+import { asRuntimeTool, byModelName, type ExecuteOptions, type Gating, infoOf } from "./tools.ts";
+
+export interface GatedOptions<TOOLS extends ToolSet, GATING = Gating<TOOLS>> extends Conversation {
+  model: LanguageModel;
+  /** Each that has an `execute` is gated, unless `gating` says `false`. So a tool that the gate doesn't know can't run. */
+  tools: TOOLS;
+  gating?: GATING & Gating<NoInfer<TOOLS>>;
+}
+
+type Dotless<NAME> = NAME extends `${infer HEAD}.${infer TAIL}` ? `${HEAD}_${Dotless<TAIL>}` : NAME;
+
+/** The tools as the AI SDK gets them. A gated one's output is a `GatedResult`. */
+export type GatedTools<TOOLS extends ToolSet, GATING = object> = {
+  [NAME in keyof TOOLS as Dotless<NAME>]: NAME extends keyof GATING
+    ? GATING[NAME] extends false
+      ? TOOLS[NAME]
+      : GatedTool<TOOLS[NAME]>
+    : GatedTool<TOOLS[NAME]>;
+};
+type GatedTool<TOOL> =
+  TOOL extends Tool<infer INPUT, infer OUTPUT, infer CONTEXT> ? Tool<INPUT, GatedResult<OUTPUT>, CONTEXT> : TOOL;
+
+const NEVER_STAGED =
+  "This call never reached the gate, so nobody approved it and nothing was written. Call again if it is still wanted.";
+const CARD_LOST = "this call's id was used before, and the messages have lost its providerOptions";
+
+/** Puts tools behind the gate for one request. Spread the answer into `generateText`, `streamText` or an agent's settings. */
+export function gated<TOOLS extends ToolSet, const GATING = object>(options: GatedOptions<TOOLS, GATING>) {
+  const { gate, conversationId, gating = {} } = options;
+  if (!conversationId) throw new TypeError("`gated` needs a conversationId, by which a paused call is found again");
+  const misspelt = Object.keys(gating).find((key) => !Object.hasOwn(options.tools, key));
+  if (misspelt) throw new TypeError(`\`gating\` names ${misspelt}, which is not among the tools`);
+
+  const all = byModelName(Object.entries(options.tools).map(([key, tool]) => [key, { key, tool: tool as Tool }]));
+  const writes = new Map(
+    [...all].flatMap(([modelName, { key, tool }]) => {
+      const [info, runtime] = [infoOf(tool), asRuntimeTool(key, tool, gating)];
+      const toolName = runtime?.name ?? (info?.tier === "read" ? undefined : info?.name);
+      return toolName ? [[modelName, { key, tool, toolName, runtime }]] : [];
+    }),
+  );
+
+  /** The model's latest turn: its calls, and the cards of its writes or why they have none. */
+  let turn: { calls: ModelCall[]; cards: Map<string, Card>; refusal?: GatedResult } = { calls: [], cards: new Map() };
+
+  async function afterTurn(calls: ModelCall[], signal?: AbortSignal) {
+    turn = { calls, cards: new Map() };
+    const writing = calls.filter((call) => writes.has(call.toolName));
+    const cards = new Map<ModelCall, Card>();
+    if (!writing.length) return cards;
+    try {
+      const staged = await stageTurn(
+        options,
+        writing.map((call) => ({ ...call, ...writes.get(call.toolName)! })),
+        signal,
+      );
+      staged.forEach((card, position) => cards.set(writing[position]!, card));
+      for (const [call, card] of cards) turn.cards.set(call.toolCallId, card);
+    } catch (error) {
+      signal?.throwIfAborted();
+      const { modelMessage } = refusal(error);
+      turn.refusal = refused(
+        writing.length > 1 ? `None of this turn's writes was staged. ${modelMessage}` : modelMessage,
+      );
+    }
+    return cards;
+  }
+
+  const isOurs = <T extends Pick<Answer, "toolName" | "callId">>(call: T): call is T & { callId: string } =>
+    writes.has(call.toolName) && call.callId !== undefined;
+
+  /** The AI SDK calls no tool for a denial. The model hears how each really ended, as it may have come too late. */
+  async function beforeTurn(prompt: Prompt, signal?: AbortSignal): Promise<Prompt> {
+    const told = new Map<object, object>();
+    const carry = async (denial: ReturnType<typeof denialsIn>[number] & { callId: string }) => {
+      const result = await deny(options, denial, signal).then((outcome) => outcome && resultOf(outcome), unknown);
+      if (result) told.set(denial.part, { ...denial.part, output: { type: "text", value: result.modelMessage } });
+    };
+    await Promise.all(denialsIn(prompt).filter(isOurs).map(carry));
+    return prompt.map((message) =>
+      message.role === "tool"
+        ? { ...message, content: message.content.map((part) => told.get(part) ?? part) }
+        : message,
+    ) as Prompt;
+  }
+
+  async function execute(modelName: string, given: ExecuteOptions): Promise<GatedResult> {
+    const { key, tool, toolName } = writes.get(modelName)!;
+    const signal = given.abortSignal;
+    const answers = answersIn(given.messages);
+    const position = answers.findIndex(({ toolCallId, approved }) => approved && toolCallId === given.toolCallId);
+    if (position < 0 && turn.refusal) return turn.refusal;
+    const callId = position < 0 ? turn.cards.get(given.toolCallId)?.callId : answers[position]!.callId;
+    if (callId === undefined) return position < 0 ? refused(NEVER_STAGED) : unknown(new Error(CARD_LOST));
+
+    // A denial cancels a pending batch whole. In an approved one, this call can't run until those before it have ended.
+    for (const [index, answer] of answers.entries()) {
+      if (!answer.approved && isOurs(answer))
+        await (index < position ? deny : cancelIfPending)(options, answer, signal);
+    }
+
+    const action = await find(options, callId, signal);
+    if (action?.toolName !== toolName) return refused(NEVER_STAGED);
+    const current = await gate.wait(action.id, { timeoutSeconds: 0, signal });
+    const { id, status } = current.pendingAction;
+    if (status !== "executing") return resultOf(current);
+    const runtime = asRuntimeTool(key, tool, gating, given);
+    return resultOf(await (runtime ? finish(gate, runtime, id, { signal }) : gate.wait(id, { signal })));
+  }
+
+  function wrapped(modelName: string, tool: Tool): Tool {
+    if (writes.has(modelName)) {
+      const run = (_input: unknown, given: ExecuteOptions) => execute(modelName, given).catch(unknown);
+      return {
+        ...tool,
+        execute: run,
+        toModelOutput: forModel(tool),
+        outputSchema: undefined,
+        needsApproval: undefined,
+      } as Tool;
+    }
+    if (!infoOf(tool)) return tool;
+    // The AI SDK has rounded any big integer, which would read another row.
+    const read = (input: unknown, given: ExecuteOptions) => {
+      const text = turn.calls.find(({ toolCallId }) => toolCallId === given.toolCallId)?.input ?? "";
+      return tool.execute!(/\d{16}/.test(text) ? inputOf(text) : input, given);
+    };
+    return { ...tool, execute: read } as Tool;
+  }
+
+  const approval = (_input: unknown, { toolCallId }: { toolCallId: string }): ToolApprovalStatus => {
+    const card = turn.cards.get(toolCallId);
+    return card ? { type: "user-approval", reason: card.approvalUrl } : "not-applicable";
+  };
+
+  return {
+    model: withHooks(options.model, { beforeTurn, afterTurn }),
+    tools: Object.fromEntries([...all].map(([name, { tool }]) => [name, wrapped(name, tool)])) as GatedTools<
+      TOOLS,
+      GATING
+    >,
+    toolApproval: Object.fromEntries([...writes.keys()].map((name) => [name, approval])) as object,
+  };
+}
