@@ -109,6 +109,8 @@ class Service:
             "description": description.text,
             "input_schema_json": json_text(description.input_schema),
             "revision": tool.revision,
+            # The gate wants one even of a read.
+            "intent": "INTENT_KIND_UPDATE",
         }
         if isinstance(tool, WriteTool):
             intent = f"INTENT_KIND_{tool.intent.upper()}"
