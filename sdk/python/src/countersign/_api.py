@@ -3,20 +3,26 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
 from ._connection import Connection, route
 from ._models import (
     Action,
     ActionPage,
+    AgentPolicy,
     Batch,
     BatchCall,
     BatchOutcome,
+    DomainEvents,
+    HistoryEntry,
+    MutationPolicy,
     Outcome,
     Prepared,
     PreparedBatch,
     Preview,
     QueueMode,
+    SearchPage,
     Status,
     ToolInfo,
     WriteGate,
@@ -49,6 +55,7 @@ async def prepare(
     call_id: str | None = None,
     queue_mode: QueueMode | None = None,
     preview: Preview | None = None,
+    metadata: Mapping[str, Any] | None = None,
 ) -> Prepared:
     """Stages a write. The same `call_id` in the same conversation always answers with the same action."""
     body = {
@@ -59,6 +66,7 @@ async def prepare(
         "callId": call_id,
         "queueMode": queue_mode,
         "preview": preview,
+        **({} if metadata is None else {"metadata": metadata}),
     }
     return parse(Prepared, await gate.post("actions", body))
 
@@ -117,6 +125,59 @@ async def actions(
     return parse(ActionPage, await gate.get("actions", query))
 
 
+async def find(gate: Connection, /, conversation_id: str, call_id: str) -> Action | None:
+    """The newest version of a call's action, if the call was staged. A repeat finds the action that it repeats."""
+    page = await gate.get("actions", {"conversationId": conversation_id, "callId": call_id})
+    return parse(Action, page["actions"][0]) if page["actions"] else None
+
+
+async def search(
+    gate: Connection,
+    /,
+    *,
+    record_id: str | None = None,
+    entity_type: str | None = None,
+    user_id: str | None = None,
+    label: str | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    status: Status | None = None,
+    past: bool | None = None,
+    agent_id: str | None = None,
+    tool_name: str | None = None,
+    conversation_id: str | None = None,
+    page_size: int | None = None,
+    page_token: str | None = None,
+) -> SearchPage:
+    """The actions that meet every condition. `since` and `until` are dates in UTC, or times with a zone."""
+    query = {
+        "recordId": record_id,
+        "entityType": entity_type,
+        "userId": user_id,
+        "label": label,
+        "from": since and since.isoformat(),
+        "to": until and until.isoformat(),
+        "status": status,
+        "past": past,
+        "agentId": agent_id,
+        "toolName": tool_name,
+        "conversationId": conversation_id,
+        "pageSize": page_size,
+        "pageToken": page_token,
+    }
+    return parse(SearchPage, await gate.get("search", query))
+
+
+async def history(gate: Connection, /, action_id: str) -> list[HistoryEntry]:
+    """Each step that the action has taken, oldest first."""
+    return [parse(HistoryEntry, entry) for entry in (await gate.get(route("actions", action_id, "history")))["entries"]]
+
+
+async def domain_events(gate: Connection, /, action_id: str) -> DomainEvents:
+    """What a confirmed action's write published."""
+    return parse(DomainEvents, await gate.get(route("actions", action_id, "events")))
+
+
 async def wait_until(gate: Connection, action_id: str, deadline: float, *, or_claimable: bool = False) -> Outcome:
     while True:
         answer = await gate.long_poll(route("actions", action_id, "wait"), deadline, {"untilClaimable": or_claimable})
@@ -142,11 +203,18 @@ async def wait_batch(gate: Connection, /, batch_id: str, *, timeout: float | Non
         batch_id = outcome.batch.id
 
 
+def _waiting(path: str, wait_seconds: int | None) -> str:
+    return path if wait_seconds is None else f"{path}?waitSeconds={wait_seconds:d}"
+
+
 async def confirm(
-    gate: Connection, /, action_id: str, *, record_ids: Sequence[str] | None = None, wait_seconds: int = 25
+    gate: Connection, /, action_id: str, *, record_ids: Sequence[str] | None = None, wait_seconds: int | None = None
 ) -> Outcome:
-    """Approves an action, or some of its records, and waits up to `wait_seconds` for the run. Only a person may."""
-    path = f"{route('actions', action_id, 'confirm')}?waitSeconds={wait_seconds:d}"
+    """Approves an action, or some of its records, and waits for the run. Only a person may.
+
+    Without `wait_seconds`, it waits only about a second for a gated function that no process claims.
+    """
+    path = _waiting(route("actions", action_id, "confirm"), wait_seconds)
     return parse(Outcome, await gate.post(path, {} if record_ids is None else {"recordIds": record_ids}))
 
 
@@ -160,12 +228,55 @@ async def revise(gate: Connection, /, action_id: str, input: Mapping[str, Any]) 
     return parse(Prepared, await gate.post(route("actions", action_id, "revise"), {"input": input}))
 
 
-async def confirm_batch(gate: Connection, /, batch_id: str, *, approved_call_ids: Sequence[str]) -> BatchOutcome:
+async def refresh(gate: Connection, /, action_id: str) -> Prepared:
+    """Stages the same call again, as after it expired. Only a person may, and the new action needs its own confirm."""
+    return parse(Prepared, await gate.post(route("actions", action_id, "refresh"), {}))
+
+
+async def undo(gate: Connection, /, action_id: str) -> Prepared:
+    """Stages the reverse of a confirmed write. Only a person may, and the new action needs its own confirm."""
+    return parse(Prepared, await gate.post(route("actions", action_id, "undo"), {}))
+
+
+async def confirm_batch(
+    gate: Connection, /, batch_id: str, *, approved_call_ids: Sequence[str], wait_seconds: int | None = None
+) -> BatchOutcome:
     """Runs the named calls of a batch and cancels the others, or runs a whole plan. Only a person may."""
-    body = {"approvedCallIds": approved_call_ids}
-    return parse(BatchOutcome, await gate.post(route("batches", batch_id, "confirm"), body))
+    path = _waiting(route("batches", batch_id, "confirm"), wait_seconds)
+    return parse(BatchOutcome, await gate.post(path, {"approvedCallIds": approved_call_ids}))
 
 
 async def cancel_batch(gate: Connection, /, batch_id: str, *, reason: str | None = None) -> BatchOutcome:
     """Cancels every call of a pending batch."""
     return parse(BatchOutcome, await gate.post(route("batches", batch_id, "cancel"), {"reason": reason}))
+
+
+async def policies(gate: Connection, /) -> list[AgentPolicy]:
+    """Each agent's policy in the person's scope."""
+    return [parse(AgentPolicy, policy) for policy in (await gate.get("agents"))["policies"]]
+
+
+async def get_policy(gate: Connection, /, agent_id: str) -> AgentPolicy:
+    """One agent's policy in the person's scope."""
+    return parse(AgentPolicy, await gate.get(route("agents", agent_id, "mutation-policy")))
+
+
+async def set_policy(
+    gate: Connection,
+    /,
+    agent_id: str,
+    policy: MutationPolicy,
+    *,
+    notes: str | None = None,
+    if_revision: int | None = None,
+) -> AgentPolicy:
+    """Tightens an agent's policy in a manager's scope. With `if_revision`, a change made since is `stale_version`."""
+    body = {"mutationPolicy": policy, "notes": notes, "ifRevision": if_revision}
+    return parse(AgentPolicy, await gate.post(route("agents", agent_id, "mutation-policy"), body))
+
+
+async def clear_policy(gate: Connection, /, agent_id: str, *, if_revision: int | None = None) -> AgentPolicy:
+    """Removes what `set_policy` set."""
+    return parse(
+        AgentPolicy, await gate.delete(route("agents", agent_id, "mutation-policy"), {"ifRevision": if_revision})
+    )

@@ -1,18 +1,19 @@
 """The blocking client and the asyncio one."""
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, ParamSpec
 
 import httpx
 
 from . import _api
 from ._connection import Connection, Token
-from ._function import Function, PreviewFunction, Versions, VersionsFunction
+from ._function import PlainFunction, PreviewFunction, Versions, VersionsFunction
 from ._io import AsyncIo, BlockingIo
 from ._methods import awaitable, blocking
-from ._models import Preview, WriteGate
+from ._models import Outcome, Preview, WriteGate
 from ._tool import AsyncTool, Tool
+from ._worker import AsyncWorker, Worker
 from ._write import Write
 
 P = ParamSpec("P")
@@ -46,6 +47,16 @@ class Client:
     revise = blocking(_api.revise)
     confirm_batch = blocking(_api.confirm_batch)
     cancel_batch = blocking(_api.cancel_batch)
+    find = blocking(_api.find)
+    search = blocking(_api.search)
+    history = blocking(_api.history)
+    domain_events = blocking(_api.domain_events)
+    refresh = blocking(_api.refresh)
+    undo = blocking(_api.undo)
+    policies = blocking(_api.policies)
+    get_policy = blocking(_api.get_policy)
+    set_policy = blocking(_api.set_policy)
+    clear_policy = blocking(_api.clear_policy)
 
     def gated(
         self,
@@ -64,7 +75,7 @@ class Client:
         def decorate(body: Callable[P, Any]) -> Tool[P]:
             if any(inspect.iscoroutinefunction(function) for function in (body, preview, versions)):
                 raise TypeError("an async function needs an AsyncClient")
-            return Tool(Write(self._core, tool_name, write_gate, Function(body, preview, versions)))
+            return Tool(Write(self._core, tool_name, write_gate, PlainFunction(body, preview, versions)))
 
         return decorate
 
@@ -75,6 +86,15 @@ class Client:
     def read_tool(self, tool_name: str) -> Callable[..., Any]:
         """A read that takes its input as keyword arguments, and returns its output."""
         return lambda **input: self.read(tool_name, input)
+
+    def worker(
+        self, tools: Iterable[object], *, on_outcome: Callable[[Outcome], object] | None = None, concurrency: int = 4
+    ) -> Worker:
+        """Runs the approved calls of the gated functions among `tools`, whichever process staged them.
+
+        It uses this client's token, which is a worker's or an agent's. `on_outcome` hears of each call that it ends.
+        """
+        return Worker(self._core, tools, on_outcome, concurrency)
 
     def close(self) -> None:
         self._http.close()
@@ -109,6 +129,16 @@ class AsyncClient:
     revise = awaitable(_api.revise)
     confirm_batch = awaitable(_api.confirm_batch)
     cancel_batch = awaitable(_api.cancel_batch)
+    find = awaitable(_api.find)
+    search = awaitable(_api.search)
+    history = awaitable(_api.history)
+    domain_events = awaitable(_api.domain_events)
+    refresh = awaitable(_api.refresh)
+    undo = awaitable(_api.undo)
+    policies = awaitable(_api.policies)
+    get_policy = awaitable(_api.get_policy)
+    set_policy = awaitable(_api.set_policy)
+    clear_policy = awaitable(_api.clear_policy)
 
     def gated(
         self,
@@ -119,7 +149,7 @@ class AsyncClient:
         versions: VersionsFunction | None = None,
     ) -> Callable[[Callable[P, Any]], AsyncTool[P]]:
         """As `Client.gated`. Each of the three functions may be async; one that isn't runs in a thread."""
-        return lambda body: AsyncTool(Write(self._core, tool_name, write_gate, Function(body, preview, versions)))
+        return lambda body: AsyncTool(Write(self._core, tool_name, write_gate, PlainFunction(body, preview, versions)))
 
     def write_tool(self, tool_name: str, *, write_gate: WriteGate) -> "AsyncTool[...]":
         """A write that the gate runs itself. It takes its input as keyword arguments."""
@@ -132,6 +162,12 @@ class AsyncClient:
             return await self.read(tool_name, input)
 
         return read
+
+    def worker(
+        self, tools: Iterable[object], *, on_outcome: Callable[[Outcome], object] | None = None, concurrency: int = 4
+    ) -> AsyncWorker:
+        """As `Client.worker`. The functions and `on_outcome` may be async; one that isn't runs in a thread."""
+        return AsyncWorker(self._core, tools, on_outcome, concurrency)
 
     async def aclose(self) -> None:
         await self._http.aclose()

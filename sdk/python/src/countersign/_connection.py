@@ -21,6 +21,7 @@ LONG_POLL_SECONDS = 25
 REQUEST_TIMEOUT = httpx.Timeout(LONG_POLL_SECONDS + 35, connect=10)
 PATIENCE_SECONDS = 60
 RETRY_SECONDS = 0.5
+REMEMBERED_TOKENS = 1000
 
 
 def route(*segments: str) -> str:
@@ -43,6 +44,10 @@ def _plain(value: Any) -> Any:
     return dict(value) if isinstance(value, Mapping) else to_jsonable_python(value)
 
 
+def to_json(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, default=_plain, separators=(",", ":"))
+
+
 def _refusal(response: httpx.Response) -> CountersignError:
     try:
         body = response.json()
@@ -58,13 +63,34 @@ class Connection:
         self.io = io
         self._url = (_from_environment("COUNTERSIGN_URL") if url is None else url).rstrip("/")
         self._token = _from_environment("COUNTERSIGN_TOKEN") if token is None else token
+        self._requesters: dict[str, Mapping[str, Any]] = {}
+
+    def _current_token(self) -> str:
+        return (self._token() if callable(self._token) else self._token).strip()
 
     async def get(self, path: str, query: Mapping[str, Any] | None = None, *, patience: float = 0) -> Any:
         return await self._request("GET", path, patience, params=_present(query))
 
     async def post(self, path: str, body: Mapping[str, Any], *, patience: float = 0) -> Any:
-        content = json.dumps(body, allow_nan=False, default=_plain, separators=(",", ":"))
-        return await self._request("POST", path, patience, content=content)
+        return await self._request("POST", path, patience, content=to_json(body))
+
+    async def delete(self, path: str, query: Mapping[str, Any]) -> Any:
+        return await self._request("DELETE", path, 0, params=_present(query))
+
+    async def requester(self) -> Mapping[str, Any]:
+        """For whom the token acts. Only the gate knows, as an issuer may rename or fix each claim."""
+        token = self._current_token()
+        if (known := self._requesters.get(token)) is None:
+            try:
+                known = await self._request_once("GET", "me", token=token)
+            except CountersignError as error:
+                if error.code != "forbidden":
+                    raise
+                known = {}
+            if len(self._requesters) >= REMEMBERED_TOKENS:
+                self._requesters.clear()
+            self._requesters[token] = known
+        return known
 
     async def long_poll(self, path: str, deadline: float, query: Mapping[str, Any] | None = None) -> Any:
         left = max(0, deadline - time.monotonic())
@@ -83,9 +109,8 @@ class Connection:
                     raise
             await self.io.sleep(RETRY_SECONDS)
 
-    async def _request_once(self, method: str, path: str, **options: Any) -> Any:
-        token = self._token() if callable(self._token) else self._token
-        headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
+    async def _request_once(self, method: str, path: str, token: str | None = None, **options: Any) -> Any:
+        headers = {"Authorization": f"Bearer {token or self._current_token()}", "Content-Type": "application/json"}
         try:
             response = await self.io.send(
                 method, f"{self._url}/api/ai/{path}", headers=headers, timeout=REQUEST_TIMEOUT, **options

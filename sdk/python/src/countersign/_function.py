@@ -1,7 +1,10 @@
 """A gated function, and the way between its arguments and a tool's JSON input."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -14,18 +17,64 @@ PreviewFunction = Callable[..., Preview | Awaitable[Preview]]
 VersionsFunction = Callable[..., Versions | Awaitable[Versions]]
 
 
-class Function:
+def invalid_input(location: Iterable[object], fault: str) -> CountersignError:
+    field = "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in location)
+    message = f"{field}: {fault}" if field else fault
+    advice = f"The request was refused (invalid_input): {message}. Fix this and call again."
+    return CountersignError("invalid_input", message, field, advice)
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise invalid_input(first["loc"], first["msg"]) from error
+
+
+class Function(ABC):
+    """What runs in this process once a person approves. Each method refuses what doesn't fit as `invalid_input`."""
+
+    description: str | None = None
+    preview: PreviewFunction | None = None
+    versions: VersionsFunction | None = None
+    is_async = False
+    needs_framework = False
+    """It takes a framework's context, which a worker lacks."""
+
+    def set_checks(self, preview: PreviewFunction | None, versions: VersionsFunction | None) -> None:
+        if versions and not preview:
+            raise TypeError("`versions` needs a `preview`, whose versions it is compared with")
+        self.preview = preview
+        self.versions = versions
+
+    @abstractmethod
+    def input_schema(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """As JSON, with the function's defaults, so that the person sees those too."""
+
+    @abstractmethod
+    def arguments(self, input: Mapping[str, Any]) -> dict[str, Any]:
+        """With the types that the function's annotations name."""
+
+    @abstractmethod
+    def bind(self, input: Mapping[str, Any], context: Any) -> Callable[[], Any]:
+        """The run with this input. `context` is the framework's, or None outside one."""
+
+
+class PlainFunction(Function):
     def __init__(
         self, body: Callable[..., Any], preview: PreviewFunction | None, versions: VersionsFunction | None
     ) -> None:
         if inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body):
             raise TypeError("a generator can't be gated: calling it runs none of its code")
-        if versions and not preview:
-            raise TypeError("`versions` needs a `preview`, whose versions it is compared with")
-        self.body = body
+        self.set_checks(preview, versions)
+        self._body = body
         self.description = inspect.getdoc(body)
-        self.preview = preview
-        self.versions = versions
+        self.is_async = inspect.iscoroutinefunction(body)
         self.signature = inspect.signature(body)
         self._model = _model_of(body, self.signature)
 
@@ -33,23 +82,18 @@ class Function:
         return self._model.model_json_schema()
 
     def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """As JSON, with the function's defaults, so that the person sees those too."""
         return self._validated(arguments).model_dump(mode="json", by_alias=True)
 
     def arguments(self, input: Mapping[str, Any]) -> dict[str, Any]:
-        """With the types that the function's annotations name."""
         values = (value for _, value in self._validated(input))
         return dict(zip(self.signature.parameters, values, strict=True))
 
+    def bind(self, input: Mapping[str, Any], context: Any) -> Callable[[], Any]:
+        return partial(self._body, **self.arguments(input))
+
     def _validated(self, values: Mapping[str, Any]) -> BaseModel:
-        try:
+        with validating():
             return self._model.model_validate(dict(values))
-        except ValidationError as error:
-            first = error.errors()[0]
-            field = "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in first["loc"])
-            message = f"{field}: {first['msg']}"
-            advice = f"The request was refused (invalid_input): {message}. Fix this and call again."
-            raise CountersignError("invalid_input", message, field, advice) from error
 
 
 def _model_of(body: Callable[..., Any], signature: inspect.Signature) -> type[BaseModel]:

@@ -9,7 +9,7 @@ import contextvars
 import inspect
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol, TypeVar, cast
 
@@ -24,7 +24,7 @@ class Io(Protocol):
 
     async def sleep(self, seconds: float) -> None: ...
 
-    async def call(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    async def call(self, function: Callable[[], Any]) -> Any:
         """Runs one of the user's functions."""
 
     def repeating(self, chore: Chore, every_seconds: float) -> AbstractContextManager[None]:
@@ -50,8 +50,8 @@ class BlockingIo:
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)  # noqa: ASYNC251
 
-    async def call(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
-        result = function(**arguments)
+    async def call(self, function: Callable[[], Any]) -> Any:
+        result = function()
         if inspect.isawaitable(result):
             raise TypeError(f"{function!r} is asynchronous: gate it with an AsyncClient")
         return result
@@ -82,11 +82,11 @@ class AsyncIo:
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def call(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    async def call(self, function: Callable[[], Any]) -> Any:
         if inspect.iscoroutinefunction(function):
-            return await function(**arguments)
+            return await function()
         # On the event loop, a blocking function would keep its own claim from being renewed.
-        result = await asyncio.to_thread(function, **arguments)
+        result = await asyncio.to_thread(function)
         return await result if inspect.isawaitable(result) else result
 
     @contextmanager

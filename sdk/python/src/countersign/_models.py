@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 WriteGate = Literal["per-write", "plan-reviewed"]
 QueueMode = Literal["inline", "stack"]
 Status = Literal["pending", "executing", "confirmed", "failed", "cancelled", "expired"]
+MutationPolicy = Literal["read-only", "destructive-confirm-required", "confirm-required"]
 
 
 class Model(BaseModel):
@@ -35,6 +36,8 @@ class FieldDiff(Model):
     field_label: str | None = None
     before_display: str | None = None
     after_display: str | None = None
+    bound_at: str | None = Field(default=None, exclude=True)
+    """In a plan: where a binding fills this field into the input. Only the gate sets it."""
 
 
 class RecordChange(Model):
@@ -82,6 +85,7 @@ class BatchCall(Model):
     input: dict[str, Any]
     bindings: list[Binding] = []
     preview: Preview | None = None
+    metadata: dict[str, Any] | None = Field(default=None, exclude_if=lambda metadata: metadata is None)
 
 
 class ToolInfo(Model):
@@ -127,6 +131,47 @@ class HttpRequest(Model):
     body: str | None = None
 
 
+class ApprovalRule(Model):
+    features: list[str]
+    count: int
+    allow_self_approval: bool
+
+
+class Approval(Model):
+    """One person's yes."""
+
+    user_id: str
+    at: datetime
+    features: list[str] = []
+    call_declined: bool = False
+    declined_record_ids: list[str] = []
+
+
+class Origin(Model):
+    """The action from which a person staged this one."""
+
+    kind: Literal["revise", "refresh", "undo"]
+    action_id: str
+    user_id: str
+    input_changes: list[FieldDiff] = []
+    """How the input differs from what the agent asked for. Each field is a JSON Pointer."""
+    not_undone_count: int = 0
+
+
+class Repeat(Model):
+    """How an earlier, identical call ended."""
+
+    status: Status
+    error_code: str | None = None
+
+
+class FollowUp(Model):
+    """A later action, and where it stands."""
+
+    action_id: str
+    status: Status
+
+
 class Action(Model):
     """A staged write and what has become of it."""
 
@@ -162,6 +207,28 @@ class Action(Model):
     expires_at: datetime
     resolved_at: datetime | None
     resolved_by_user_id: str | None
+    tenant_id: str = ""
+    organization_id: str | None = None
+    metadata: dict[str, Any] = {}
+    write_gate: WriteGate | None = None
+    queue_mode: QueueMode = "inline"
+    runs_in_runtime: bool = False
+    awaits_runtime: bool = False
+    """Approved, and not yet claimed. Unlike `claimable`, it is true while the call waits its turn in a batch."""
+    skips_records: bool = False
+    undoable: bool = False
+    bindings: list[Binding] = []
+    approval_rule: ApprovalRule | None = None
+    approvals: list[Approval] = []
+    origin: Origin | None = None
+    repeat: Repeat | None = None
+    restaged: FollowUp | None = None
+    undo: FollowUp | None = None
+    undone_record_count: int = 0
+    new_record_ids: dict[str, str] = {}
+    revised_by_user_ids: list[str] = []
+    left_out_record_ids: list[str] = []
+    call_left_out: bool = False
 
     @property
     def has_ended(self) -> bool:
@@ -173,6 +240,51 @@ class ActionPage(Model):
     next_page_token: str | None
 
 
+class SearchPage(ActionPage):
+    total: int
+    """On all pages. The count stops at 10,000."""
+    total_is_exact: bool
+
+
+class HistoryEntry(Model):
+    at: datetime
+    step: str
+    user_id: str | None = None
+    reason: str | None = None
+    detail: Any = None
+
+
+class DomainEvent(Model):
+    """What a write published, such as `catalog.product.updated`."""
+
+    event_id: str
+    subject: str
+    payload: Any
+
+
+class DomainEvents(Model):
+    events: list[DomainEvent]
+    truncated: bool
+
+
+class PolicyOverride(Model):
+    organization_id: str | None = None
+    mutation_policy: MutationPolicy
+    notes: str | None = None
+    updated_by_user_id: str
+    updated_at: datetime
+
+
+class AgentPolicy(Model):
+    agent_id: str
+    code_declared: MutationPolicy
+    """What the configuration declares."""
+    override: PolicyOverride | None = None
+    """That of the caller's own scope: their organization, or else the whole tenant."""
+    effective: MutationPolicy
+    revision: int
+
+
 class Batch(Model):
     """One model turn's calls, or a plan, in the order that they run."""
 
@@ -180,6 +292,7 @@ class Batch(Model):
     title: str | None
     approval_url: str
     actions: list[Action]
+    write_gate: WriteGate | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -206,6 +319,13 @@ class Outcome(Model):
 
     pending_action: Action
     model_message: str
+    ok: bool = True
+    """False if the action failed or expired, or someone else cancelled it. It is true while pending: see `written`."""
+
+    @property
+    def written(self) -> bool:
+        """Whether the write is known to have happened. Any records that it skipped are in `failed_records`."""
+        return self.status == "confirmed"
 
     @property
     def status(self) -> Status:
@@ -227,6 +347,20 @@ class Outcome(Model):
 class BatchOutcome(Model):
     batch: Batch
     model_message: str
+    ok: bool = True
+
+    @property
+    def written(self) -> bool:
+        """Whether every call is known to have written."""
+        return all(action.status == "confirmed" for action in self.batch.actions)
+
+
+class Card(Model):
+    """Where a person decides on a paused turn: one action, or a batch that starts with it."""
+
+    action_id: str
+    batch_id: str | None
+    approval_url: str
 
 
 class Claim(Model):
@@ -235,3 +369,5 @@ class Claim(Model):
     idempotency_key: str | None
     lease_seconds: int
     pending_action: Action
+    record_ids: list[str] = []
+    model_message: str = ""

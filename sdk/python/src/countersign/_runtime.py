@@ -1,51 +1,77 @@
-"""Running a function in this process once it is approved: claim, renew and report."""
+"""Running a function in this process once it is approved: check, claim, renew and report."""
 
 import json
 import logging
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
 from pydantic_core import to_jsonable_python
 
-from ._connection import PATIENCE_SECONDS, Connection, route
+from . import _api
+from ._call import call_of, during
+from ._connection import PATIENCE_SECONDS, Connection, route, to_json
 from ._errors import CountersignError, ToolError
 from ._function import Function, Versions
-from ._models import Action, Claim, Outcome, parse
+from ._models import Action, Claim, Outcome, Preview, parse
 
 logger = logging.getLogger("countersign")
 
-_idempotency_key: ContextVar[str | None] = ContextVar("idempotency_key", default=None)
+Report = dict[str, Any]
 
 
-def idempotency_key() -> str:
-    """Inside a gated function: a key to pass to whatever it calls, so that that too can drop a repeat."""
-    if (key := _idempotency_key.get()) is None:
-        raise LookupError("no gated function is running")
-    return key
+async def run(gate: Connection, function: Function, action: Action, context: Any = None) -> Outcome | None:
+    """Ends a claimable action. None if another process has it, or has ended it."""
+    try:
+        if call_of(action).versions:
+            function.arguments(action.input)
+    except CountersignError as error:
+        # A revision that doesn't fit the function can be neither checked nor run.
+        return await refuse(gate, action, error.code, error.message)
+    try:
+        versions = await _current_versions(gate, function, action)
+    except Exception:
+        # Another process may have run the action meanwhile, and removed what was to be read.
+        if (await _api.get(gate, action.id)).claimable:
+            raise
+        return None
+    return await _claim_and_report(gate, action.id, versions, partial(_run, gate, function, context))
 
 
-async def current_versions(gate: Connection, function: Function, action: Action) -> Versions:
+async def refuse(gate: Connection, action: Action, code: str, message: str) -> Outcome | None:
+    """Fails a claimable action without running it."""
+
+    async def report(_: Claim) -> Report:
+        return _failure(code, message)
+
+    return await _claim_and_report(gate, action.id, call_of(action).versions, report)
+
+
+async def _current_versions(gate: Connection, function: Function, action: Action) -> Versions:
     """Of each record that was previewed with one. A record that is gone has none, which makes it stale."""
-    record_ids = [record.record_id for record in action.records if record.record_version is not None]
-    if not record_ids:
+    call = call_of(action)
+    if not call.versions:
         return {}
     arguments = function.arguments(action.input)
     versions: Versions = {}
     try:
-        if function.versions:
-            versions = await gate.io.call(function.versions, arguments)
-        elif function.preview:
-            preview = await gate.io.call(function.preview, arguments)
-            versions = {record.record_id: record.record_version for record in preview.records}
+        with during(call):
+            if function.versions:
+                versions = await gate.io.call(partial(function.versions, **arguments))
+            elif function.preview:
+                preview = await gate.io.call(partial(function.preview, **arguments))
+                versions = {record.record_id: record.record_version for record in preview.records}
     except ToolError as refusal:
         # It could be previewed then and can't be now, so what the person saw no longer holds.
         logger.info("action %s is stale: %s", action.id, refusal)
-    return {record_id: versions.get(record_id) for record_id in record_ids}
+    return {record_id: versions.get(record_id) for record_id in call.versions}
 
 
-async def run_if_granted(gate: Connection, function: Function, action_id: str, versions: Versions) -> Outcome | None:
-    """None if another process has the action, or the gate has ended it."""
+async def _claim_and_report(
+    gate: Connection, action_id: str, versions: Versions, work: Callable[[Claim], Awaitable[Report]]
+) -> Outcome | None:
     claim_id = str(uuid4())
 
     async def send(step: str, fields: dict[str, Any], patience: float = PATIENCE_SECONDS) -> Any:
@@ -61,9 +87,10 @@ async def run_if_granted(gate: Connection, function: Function, action_id: str, v
     listed = [{"recordId": record_id, "version": version} for record_id, version in versions.items()]
     claim = parse(Claim, await send("claim", {"versions": listed}))
     if not claim.granted:
-        return None
+        ended = Outcome(pending_action=claim.pending_action, model_message=claim.model_message, ok=False)
+        return ended if ended.status == "failed" else None
     with gate.io.repeating(renew, claim.lease_seconds / 3):
-        report = await _run(gate, function, claim)
+        report = await work(claim)
         try:
             answer = await send("report", report)
         except CountersignError as error:
@@ -73,23 +100,41 @@ async def run_if_granted(gate: Connection, function: Function, action_id: str, v
     return parse(Outcome, answer)
 
 
-async def _run(gate: Connection, function: Function, claim: Claim) -> dict[str, Any]:
-    try:
-        arguments = function.arguments(claim.input)
-    except CountersignError as error:
-        return _failure(error.code, error.message)
-    previous = _idempotency_key.set(claim.idempotency_key)
-    try:
-        output = await gate.io.call(function.body, arguments)
-    except ToolError as error:
-        return _failure(error.code, error.message)
-    except Exception as error:
-        # The exception's text may hold secrets, so it goes to the log and not to the model.
-        logger.exception("the function of action %s raised", claim.pending_action.id)
-        return _failure("outcome_unknown", f"the tool raised {type(error).__name__}")
-    finally:
-        _idempotency_key.reset(previous)
-    return {"output": _as_json(output)}
+async def _run(gate: Connection, function: Function, context: Any, claim: Claim) -> Report:
+    action = claim.pending_action
+    with during(replace(call_of(action), record_ids=claim.record_ids, idempotency_key=claim.idempotency_key)):
+        try:
+            body = function.bind(claim.input, context)
+            if function.preview and action.origin and action.origin.input_changes:
+                _check_revision(claim, await gate.io.call(partial(function.preview, **function.arguments(claim.input))))
+        except (CountersignError, ToolError) as error:
+            return _failure(error.code, error.message)
+        except Exception as error:
+            logger.exception("the input of action %s could not be checked", action.id)
+            return _failure("provider_error", f"checking the input raised {type(error).__name__}, and nothing ran")
+        try:
+            return {"output": _as_json(await gate.io.call(body))}
+        except ToolError as error:
+            return _failure(error.code, error.message)
+        except Exception as error:
+            # The exception's text may hold secrets, so it goes to the log and not to the model.
+            logger.exception("the function of action %s raised", action.id)
+            return _failure("outcome_unknown", f"the tool raised {type(error).__name__}")
+
+
+def _check_revision(claim: Claim, preview: Preview | None) -> None:
+    """The gate can't preview a revised input, so its card may promise something else than the function would do."""
+    shown = {record.record_id: record for record in claim.pending_action.records}
+    for record in preview.records if preview else []:
+        if record.record_id not in shown:
+            if record.record_version is not None:
+                raise ToolError("diff_mismatch", f"the revised input changes {record.record_id}, which wasn't shown")
+        elif record.record_id in claim.record_ids:
+            promised: Mapping[str, Any] = {diff.field: diff.after for diff in shown[record.record_id].field_diff}
+            for diff in record.field_diff:
+                if diff.field in promised and json.loads(to_json(diff.after)) != promised[diff.field]:
+                    message = f"the revised input gives {record.record_id} another {diff.field} than was shown"
+                    raise ToolError("diff_mismatch", message)
 
 
 def _failure(code: str, message: str) -> dict[str, Any]:

@@ -1,149 +1,275 @@
-"""The gate's tools for LangGraph. A write pauses the graph with `interrupt` until a person has decided.
+"""The gate for LangGraph. A turn's writes pause the graph with one `interrupt` until a person has decided.
 
-A resume only makes the tool ask the gate again: its value is never read. The thread and the model's tool call id name
-the action, so a replayed node finds the same one, and the gate grants its run once.
+A resume makes the tools ask the gate again. Its value can deny the turn, but never approve it. The thread, the model's
+message and its tool call id name the action, so a replayed node finds the same one, and the gate grants its run once.
 """
 
-import json
-import re
+import hashlib
 import threading
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
-from langgraph.types import interrupt
+from langgraph.prebuilt import ToolRuntime
+from langgraph.types import Interrupt, interrupt
+from pydantic import BaseModel, ConfigDict, SkipValidation
 
-from . import _api
+from . import _turn
 from ._client import AsyncClient, Client
-from ._connection import Connection
-from ._errors import CountersignError, ToolError
+from ._errors import CountersignError
+from ._function import PreviewFunction, VersionsFunction
 from ._io import BlockingIo, run_blocking
-from ._models import Action, Prepared, ToolInfo, WriteGate
+from ._langchain_function import LangChainFunction, Run
+from ._meeting import Meetings
+from ._models import Card, ToolInfo, WriteGate
 from ._tool import AsyncTool, Tool
+from ._toolbox import Offer, offer_of, offers
+from ._turn import Answer, ModelCall, Turn
 from ._write import Write
 
-__all__ = ["as_tool", "async_hosted_tools", "hosted_tools"]
+__all__ = ["as_tool", "async_hosted_tools", "gated", "hosted_tools"]
 
-_Answer = Callable[[dict[str, Any], str | None], Coroutine[Any, Any, str]]
+_Metadata = Callable[[ToolRuntime[Any, Any]], Mapping[str, Any]]
 
 # A `ToolNode` runs its calls in threads, and `interrupt` counts and consumes resume values without a lock.
 _interrupting = threading.Lock()
 
 
+def gated(
+    client: Client | AsyncClient,
+    tools: "Iterable[BaseTool | Callable[..., Any] | ToolInfo]",
+    *,
+    write_gate: WriteGate,
+    names: Mapping[str, str] | None = None,
+    previews: Mapping[str, PreviewFunction] | None = None,
+    versions: Mapping[str, VersionsFunction] | None = None,
+    metadata: _Metadata | None = None,
+) -> list[BaseTool]:
+    """Puts each tool behind the gate: LangChain's, gated functions, and the gate's own from `client.tools()`.
+
+    `names`, `previews` and `versions` are by tool name. `names` gives the gate's name for a tool, where that differs.
+    """
+    wrap = partial(LangChainFunction, is_blocking=isinstance(client, Client))
+    return [
+        _tool(offer, metadata) for offer in offers(client._core, tools, wrap, write_gate, names, previews, versions)
+    ]
+
+
 def as_tool(gated: "Tool[...] | AsyncTool[...]") -> BaseTool:
     """A gated function as a tool, described to the model by its signature and its docstring."""
-    write = gated._core
-    if not write.function:
-        raise TypeError(f"{write.name} is not a gated function; get it from `hosted_tools`")
-    description = write.function.description or write.name
-    return _tool(write.gate, write.name, description, write.function.input_schema(), partial(_write, write))
+    return _tool(offer_of(gated._core), None)
 
 
 def hosted_tools(client: Client, *, write_gate: WriteGate) -> list[BaseTool]:
     """Each of the agent's tools that the gate runs itself."""
-    return _hosted(client._core, client.tools(), write_gate)
+    return gated(client, client.tools(), write_gate=write_gate)
 
 
 async def async_hosted_tools(client: AsyncClient, *, write_gate: WriteGate) -> list[BaseTool]:
     """`hosted_tools` for an `AsyncClient`."""
-    return _hosted(client._core, await client.tools(), write_gate)
+    return gated(client, await client.tools(), write_gate=write_gate)
 
 
-def _hosted(gate: Connection, listed: Iterable[ToolInfo], write_gate: WriteGate) -> list[BaseTool]:
-    tools: dict[str, BaseTool] = {}
-    for info in listed:
-        if info.runs_in_runtime:
-            continue
-        answer: _Answer = partial(_read, gate, info.name)
-        if info.tier != "read":
-            answer = partial(_write, Write(gate, info.name, write_gate))
-        tool = _tool(gate, info.name, info.description, info.input_schema, answer)
-        if tools.setdefault(tool.name, tool) is not tool:
-            raise ValueError(f"{info.name} and another tool would both be called {tool.name}; rename one")
-    return list(tools.values())
+def _tool(offer: Offer, metadata: _Metadata | None) -> BaseTool:
+    kind = _BlockingTool if isinstance(offer.gate.io, BlockingIo) else _AsyncTool
+    kept = {
+        name: getattr(offer.original, name)
+        for name in ("return_direct", "tags", "metadata", "extras")
+        if hasattr(offer.original, name)
+    }
+    return kind(
+        name=offer.name,
+        description=offer.description,
+        args_schema=offer.schema,
+        handle_tool_error=True,
+        offer=offer,
+        call_metadata=metadata,
+        **kept,
+    )
 
 
-def _tool(gate: Connection, name: str, description: str, schema: dict[str, Any], answer: _Answer) -> BaseTool:
-    kind = _BlockingTool if isinstance(gate.io, BlockingIo) else _AsyncTool
-    # Model providers accept no dots in a tool's name, and at most 64 characters.
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
-    return kind(name=name, description=description, args_schema=schema, answer=answer, handle_tool_error=True)
+class _Injected(BaseModel):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    countersign_runtime: ToolRuntime
 
 
 class _GateTool(BaseTool):
-    answer: _Answer
+    offer: SkipValidation[Offer]
+    call_metadata: SkipValidation[_Metadata | None]
+
+    @property
+    def _core(self) -> Write | None:
+        return self.offer.write
+
+    def get_input_schema(self, config: Any = None) -> type[BaseModel]:
+        # This is where a `ToolNode` looks for what to inject. The model is shown `args_schema`.
+        return _Injected
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[Any, dict[str, Any]]:
         # LangChain hands over the call's id only through a pydantic schema, and the gate's schemas are JSON.
         return (tool_input, tool_call_id), {}
 
+    def _filter_injected_args(self, tool_input: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in tool_input.items() if name != "countersign_runtime"}
+
+    async def _answer(self, input: dict[str, Any], call_id: str | None) -> Any:
+        runtime, input = input.get("countersign_runtime"), self._filter_injected_args(input)
+        if self.offer.write is None:
+            return _told(await _turn.read(self.offer, input))
+        thread_id = get_config().get("configurable", {}).get("thread_id")
+        if thread_id is None or not call_id:
+            raise ValueError(f"{self.name} needs a model's tool call, and a graph with a checkpointer and a thread_id")
+        run = Run(runtime if isinstance(runtime, ToolRuntime) else None, call_id)
+        metadata = self.call_metadata(run.runtime) if self.call_metadata and run.runtime else None
+        turn = Turn(self.offer.gate, str(thread_id), [ModelCall(call_id, self.offer.write, input)], metadata)
+        answer = await _write(turn, run)
+        return run.result(answer.text) if not answer.is_error else _told(answer)
+
 
 class _BlockingTool(_GateTool):
-    def _run(self, input: dict[str, Any], call_id: str | None) -> str:
-        return run_blocking(self.answer(input, call_id))
+    def _run(self, input: dict[str, Any], call_id: str | None) -> Any:
+        return run_blocking(self._answer(input, call_id))
 
 
 class _AsyncTool(_GateTool):
-    def _run(self, input: dict[str, Any], call_id: str | None) -> str:
+    def _run(self, input: dict[str, Any], call_id: str | None) -> Any:
         raise TypeError(f"{self.name} belongs to an AsyncClient: run the graph with `ainvoke` or `astream`")
 
-    async def _arun(self, input: dict[str, Any], call_id: str | None) -> str:
-        return await self.answer(input, call_id)
+    async def _arun(self, input: dict[str, Any], call_id: str | None) -> Any:
+        return await self._answer(input, call_id)
 
 
-async def _read(gate: Connection, name: str, input: dict[str, Any], _call_id: str | None) -> str:
-    try:
-        return json.dumps(await _api.read(gate, name, input), ensure_ascii=False)
-    except CountersignError as error:
-        raise _for_model(error) from None
+def _told(answer: Answer) -> str:
+    if answer.is_error:
+        raise ToolException(answer.text)
+    return answer.text
 
 
-async def _write(write: Write, input: dict[str, Any], call_id: str | None) -> str:
-    thread_id = get_config().get("configurable", {}).get("thread_id")
-    if thread_id is None or not call_id:
-        raise ValueError(f"{write.name} needs a model's tool call, and a graph with a checkpointer and a thread_id")
-    try:
-        prepared = await write.prepare(input, conversation_id=str(thread_id), call_id=call_id)
-    except CountersignError as error:
-        raise _for_model(error) from None
-    except ToolError as error:
-        raise ToolException(f"Nothing was staged or written ({error.code}): {error.message}") from None
+@dataclass(frozen=True)
+class _Verdict:
+    """What the turn's first call found out for all of them."""
 
-    outcome = await write.finish(prepared.pending_action.id, timeout=0)
-    while outcome.status == "pending":
+    refusal: str | None = None
+    pause: Sequence[Interrupt] = ()
+    paused_task: str | None = None
+
+
+_meetings = Meetings[_Verdict]()
+
+
+async def _write(alone: Turn, run: Run) -> Answer:
+    call = alone.calls[0]
+    if found := _message_of(run):
+        turn, call = _whole_turn(alone, run, *found)
+        step = get_config().get("metadata", {}).get("langgraph_step")
+        meeting = _meetings.join(found[0], (turn.gate, turn.conversation_id, step), call.id)
+        verdict = await meeting.verdict(turn.gate.io, partial(_decide, turn), is_leader=call.id == turn.calls[0].id)
+    else:
+        verdict = await _decide(turn := alone)
+    if verdict.refusal:
+        return Answer(verdict.refusal, is_error=True)
+    if verdict.pause:
+        # Other tasks stop without a question of their own: with two, LangGraph would refuse a plain resume.
+        raise GraphInterrupt(verdict.pause if verdict.paused_task == _task() else ())
+    answer = await _turn.answer(call.write, turn.conversation_id, call.id, run)
+    while answer.card:
         # This returns once for each resume so far, and then pauses the graph.
-        _pause(prepared, outcome.pending_action)
-    if prepared.collapsed:
+        _interrupt(await _question(turn, answer.card, None))
+    return answer
+
+
+def _message_of(run: Run) -> tuple[AIMessage, list[Any]] | None:
+    """The model's message that has this call, and the list that it is in."""
+    state = run.runtime.state if run.runtime else []
+    fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {"messages": state})
+    for messages in [fields.get("messages"), *fields.values()]:
+        if isinstance(messages, list | tuple):
+            last = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
+            if last and any(call["id"] == run.call_id for call in last.tool_calls):
+                return last, list(messages)
+    return None
+
+
+def _whole_turn(alone: Turn, run: Run, message: AIMessage, messages: list[Any]) -> tuple[Turn, ModelCall]:
+    position = next(index for index, other in enumerate(messages) if other is message)
+    # Some models say `call_0` in every turn, which the gate would take for a replay.
+    suffix = hashlib.sha256((message.id or str(position)).encode()).hexdigest()[:12]
+    own = replace(alone.calls[0], id=f"{run.call_id}@{suffix}")
+    answered = {other.tool_call_id for other in messages[position:] if isinstance(other, ToolMessage)}
+    tools = getattr(run.runtime, "tools", [])
+    writes = {tool.name: tool._core for tool in tools if isinstance(tool, _GateTool) and tool.offer.gate is alone.gate}
+    calls = []
+    for call in message.tool_calls:
+        if write := writes.get(call["name"]):
+            if call["id"] not in answered:
+                calls.append(ModelCall(f"{call['id']}@{suffix}", write, call["args"]))
+        elif call["id"] == run.call_id:
+            calls.append(own)
+    if len(calls) <= 1:
+        # What reached the tool, which a middleware may have changed.
+        calls = [own]
+    return replace(alone, calls=calls), own
+
+
+async def _decide(turn: Turn) -> _Verdict:
+    standing = await turn.stage()
+    if not (action := standing.action):
+        return _Verdict(refusal=standing.refusal)
+    card = standing.card or Card(action_id=action.id, batch_id=action.batch_id, approval_url=action.approval_url)
+    question = await _question(turn, card, standing.ui_part) if standing.card else {}
+    values, pause = [], None
+    if standing.card or action.awaits_runtime:
+        try:
+            while True:
+                values.append(_interrupt(question))
+        except GraphInterrupt as raised:
+            pause = raised.args[0]
+    elif standing.ui_part is None:
         # Left unread, the resume value would answer the next `interrupt`, which may be someone else's question.
         with suppress(GraphInterrupt):
-            _pause(prepared, outcome.pending_action)
-    if not outcome.pending_action.has_ended:
-        outcome = await write.finish(outcome.pending_action.id)
+            values.append(_interrupt(question))
+    # A value that was there before the turn was staged answered some other question.
+    if values and _is_denial(values[-1]) and standing.ui_part is None:
+        for call in turn.calls:
+            await _turn.deny(turn.gate, turn.conversation_id, call.id)
+    elif standing.card and pause:
+        return _Verdict(pause=pause, paused_task=_task())
+    return _Verdict()
 
-    if outcome.status != "confirmed":
-        raise ToolException(outcome.model_message)
-    if outcome.output is None:
-        return outcome.model_message
-    return f"{outcome.model_message}\nResult: {json.dumps(outcome.output, ensure_ascii=False)}"
+
+def _is_denial(value: Any) -> bool:
+    """False, or a rejection in the form that LangChain's `HumanInTheLoopMiddleware` takes."""
+    decisions = value.get("decisions") if isinstance(value, Mapping) else None
+    if isinstance(decisions, list):
+        return any(isinstance(decision, Mapping) and decision.get("type") == "reject" for decision in decisions)
+    return value is False
 
 
-def _pause(prepared: Prepared, action: Action) -> None:
-    question = {
+async def _question(turn: Turn, card: Card, ui_part: dict[str, Any] | None) -> dict[str, Any]:
+    if ui_part is None:
+        # Only staging answers with one. For calls that the gate knows, it stages nothing.
+        with suppress(CountersignError):
+            ui_part = (await turn.send(with_previews=False)).ui_part
+    return {
         "type": "countersign.approval",
-        "actionId": action.id,
-        "toolName": action.tool_name,
-        "approvalUrl": action.approval_url,
-        "uiPart": prepared.ui_part,
+        **card.model_dump(by_alias=True),
+        "toolName": turn.calls[0].write.name,
+        "uiPart": ui_part,
     }
+
+
+def _interrupt(question: dict[str, Any]) -> Any:
     with _interrupting:
-        interrupt(question)
+        return interrupt(question)
 
 
-def _for_model(error: CountersignError) -> Exception:
-    """A refusal is the model's to act on. An outage or a bad token fails the node, which can then be run again."""
-    is_ours = error.is_transient or error.code in ("unauthenticated", "internal")
-    return error if is_ours else ToolException(error.model_message)
+def _task() -> str | None:
+    task: str | None = get_config()["configurable"].get("checkpoint_ns")
+    return task

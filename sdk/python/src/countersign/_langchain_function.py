@@ -1,0 +1,133 @@
+"""Runs an app's own LangChain tool with the approved input."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, get_type_hints
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, InjectedToolArg, InjectedToolCallId, ToolException
+from langchain_core.tools import tool as make_tool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.types import Command
+from pydantic import BaseModel
+
+from ._call import current_call
+from ._errors import ToolError
+from ._toolbox import FrameworkFunction
+
+
+@dataclass
+class Run:
+    """One tool call in a graph."""
+
+    runtime: "ToolRuntime[Any, Any] | None"
+    call_id: str
+    returned: Any = None
+    """What the app's tool gave, if it ran here."""
+
+    def result(self, text: str) -> Any:
+        """The tool's own answer, with its artifact or its state update, and with `text` as what the model reads."""
+        if self.returned is None:
+            return text
+        if message := _message_in(self.returned, self.call_id):
+            if isinstance(message.content, list) and any(isinstance(part, dict) for part in message.content):
+                message.content = [{"type": "text", "text": text.partition("\nResult: ")[0]}, *message.content]
+            else:
+                message.content = text
+        return self.returned
+
+
+def _message_in(returned: Any, call_id: str) -> ToolMessage | None:
+    if isinstance(returned, ToolMessage):
+        return returned if returned.tool_call_id == call_id else None
+    if isinstance(returned, Command):
+        return _message_in(returned.update, call_id)
+    parts = returned.values() if isinstance(returned, dict) else returned if isinstance(returned, list) else []
+    return next((message for part in parts if (message := _message_in(part, call_id))), None)
+
+
+def _is_from_graph(annotation: Any) -> bool:
+    marks = [mark if isinstance(mark, type) else type(mark) for mark in getattr(annotation, "__metadata__", ())]
+    is_marked = any(issubclass(mark, InjectedToolArg) and not issubclass(mark, InjectedToolCallId) for mark in marks)
+    return is_marked or getattr(annotation, "__origin__", annotation) is ToolRuntime
+
+
+class LangChainFunction(FrameworkFunction):
+    tool: BaseTool
+
+    def __init__(self, tool: Any, *, is_blocking: bool) -> None:
+        tool = tool if isinstance(tool, BaseTool) else make_tool(tool)
+        super().__init__(tool)
+        self.name, self.description = tool.name, tool.description
+        body, coroutine = getattr(tool, "func", None), getattr(tool, "coroutine", None)
+        if is_blocking and coroutine and not body:
+            raise TypeError(f"{tool.name} is async, and needs an AsyncClient")
+        self.is_async = not is_blocking and (coroutine is not None or body is None)
+        hints = get_type_hints(body or coroutine or tool._run, include_extras=True)
+        hints |= get_type_hints(tool.get_input_schema(), include_extras=True)
+        self.needs_framework = any(map(_is_from_graph, hints.values()))
+        self._schema: dict[str, Any] = convert_to_openai_function(tool).get("parameters", {})
+        # The tool's own handlers would turn a failure into an answer, which would be reported as written.
+        self._strict = tool.model_copy(update={"handle_tool_error": False, "handle_validation_error": False})
+        self._node = ToolNode([self._strict], handle_tool_errors=False)
+
+    def input_schema(self) -> dict[str, Any]:
+        return self._schema
+
+    def convert(self, input: dict[str, Any]) -> dict[str, Any]:
+        # Only the full schema has the app's validators, but it also asks for what is injected.
+        full = self.tool.args_schema
+        is_whole = isinstance(full, type) and getattr(full, "model_fields", {}).keys() <= self.tool.args.keys()
+        model = full if is_whole else self.tool.tool_call_schema
+        if isinstance(model, type) and issubclass(model, BaseModel):
+            return dict(model.model_validate(input))
+        return input
+
+    def bind(self, input: Mapping[str, Any], context: Run | None) -> Callable[[], Any]:
+        self.arguments(input)
+        run = context or Run(None, current_call().call_id or "call")
+        request: Any = {"type": "tool_call", "name": self.name, "args": dict(input), "id": run.call_id}
+        target: Any = self._strict
+        if run.runtime and self.needs_framework:
+            # A node of its own injects the state, the store and the runtime as the graph's would have.
+            target, request = (
+                self._node,
+                {"__type": "tool_call_with_context", "tool_call": request, "state": run.runtime.state},
+            )
+        return partial(_run_async if self.is_async else _run, target, request, run)
+
+
+def _run(target: Any, request: Any, run: Run) -> Any:
+    try:
+        return _output(target.invoke(request), run)
+    except ToolException as error:
+        raise ToolError("tool_failed", str(error)) from error
+
+
+async def _run_async(target: Any, request: Any, run: Run) -> Any:
+    try:
+        return _output(await target.ainvoke(request), run)
+    except ToolException as error:
+        raise ToolError("tool_failed", str(error)) from error
+
+
+def _output(returned: Any, run: Run) -> Any:
+    """What the gate keeps as the tool's output."""
+    # A node puts its messages under the state's key.
+    parts = returned if isinstance(returned, list) else [returned]
+    parts = [one for part in parts for one in (part["messages"] if isinstance(part, dict) else [part])]
+    run.returned = parts[0] if len(parts) == 1 else parts
+    if (message := _message_in(run.returned, run.call_id)) is None:
+        return None
+    if message.status == "error":
+        raise ToolError("tool_failed", str(message.content))
+    # LangChain has made JSON text of whatever wasn't text.
+    if isinstance(message.content, str) and (message.content == "null" or message.content.startswith(("{", "["))):
+        try:
+            return json.loads(message.content)
+        except ValueError:
+            pass
+    return message.content

@@ -1,0 +1,229 @@
+"""The gate for the OpenAI Agents SDK. A turn's writes interrupt the run until a person has decided.
+
+Running the saved `RunState` again makes the tools ask the gate. `state.reject` denies a call, but `state.approve`
+approves nothing at the gate.
+"""
+
+import copy
+import json
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from agents import Agent, AgentHooks, FunctionTool, ModelResponse, RunContextWrapper, UserError
+from agents.function_schema import function_schema
+from agents.result import RunResultBase
+from agents.tool import set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+from openai.types.responses import ResponseFunctionToolCall
+from pydantic import ValidationError
+
+from . import _api, _turn
+from ._call import current_call
+from ._client import AsyncClient
+from ._connection import Connection
+from ._function import PreviewFunction, VersionsFunction
+from ._models import Card, ToolInfo, WriteGate
+from ._tool import AsyncTool
+from ._toolbox import FrameworkFunction, Offer, offers
+from ._turn import ModelCall, Standing, Turn
+
+__all__ = ["cards", "gated"]
+
+_Context = RunContextWrapper[Any]
+_AgentT = TypeVar("_AgentT", bound=Agent[Any])
+
+
+def gated(
+    client: AsyncClient,
+    agent: _AgentT,
+    tools: "Iterable[FunctionTool | AsyncTool[...] | ToolInfo]",
+    *,
+    write_gate: WriteGate,
+    conversation_id: Callable[[Any], str],
+    names: Mapping[str, str] | None = None,
+    previews: Mapping[str, PreviewFunction] | None = None,
+    versions: Mapping[str, VersionsFunction] | None = None,
+    metadata: Callable[[Any], Mapping[str, Any]] | None = None,
+) -> _AgentT:
+    """Gives the agent each tool behind the gate, in place of any that it has of that name, and returns the agent.
+
+    The tools are the framework's, gated functions, and the gate's own from `client.tools()`. `conversation_id` and
+    `metadata` are given the run's `context`. `names`, `previews` and `versions` are by tool name, and `names` gives the
+    gate's name for a tool, where that differs.
+    """
+    if not isinstance(client, AsyncClient):
+        raise TypeError("the OpenAI Agents SDK needs an AsyncClient")
+    if isinstance(agent.hooks, _Hooks):
+        raise ValueError(f"{agent.name} is gated already: name all of its tools in one call")
+    offered = offers(client._core, tools, _Function, write_gate, names, previews, versions)
+    hooks = _Hooks(client._core, offered, conversation_id, metadata, agent.hooks or AgentHooks())
+    replaced = {offer.name for offer in offered}
+    agent.tools = [*(tool for tool in agent.tools if tool.name not in replaced), *map(hooks.tool, offered)]
+    agent.hooks = hooks
+    return agent
+
+
+async def cards(result: RunResultBase) -> list[Card]:
+    """Where a person decides on what interrupted the run: one card for each turn."""
+    found: list[Card] = []
+    for item in getattr(result, "interruptions", []):
+        hooks = item.agent.hooks
+        if isinstance(hooks, _Hooks) and item.name in hooks.writes:
+            action = await _api.find(hooks.gate, hooks.conversation_of(result.context_wrapper), item.call_id)
+            if action and not any(action.batch_id and action.batch_id == card.batch_id for card in found):
+                found.append(await _turn.card_of(hooks.gate, action))
+    return found
+
+
+class _Function(FrameworkFunction):
+    is_async = True
+
+    def __init__(self, tool: FunctionTool) -> None:
+        if not isinstance(tool, FunctionTool):
+            raise TypeError(f"{tool!r} is not a FunctionTool: make one with `function_tool`")
+        super().__init__(tool)
+        self.name, self.description = tool.name, tool.description
+        body = getattr(tool, "__wrapped__", None)
+        self._signature = body and function_schema(
+            body, name_override=tool.name, use_docstring_info=False, strict_json_schema=False
+        )
+        # A tool that was made by hand is always given the context, so it may need it.
+        self.needs_framework = self._signature.takes_context if self._signature else True
+        # The tool's own handler would turn an exception into an answer, which would be reported as written.
+        self._strict = set_function_tool_failure_error_function(copy.copy(tool), None)
+
+    def input_schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = self.tool.params_json_schema
+        return schema
+
+    def convert(self, input: dict[str, Any]) -> dict[str, Any]:
+        if not self._signature:
+            return input
+        model = self._signature.params_pydantic_model
+        try:
+            return dict(model.model_validate(input))
+        except ValidationError:
+            # A strict field takes a date, say, only from JSON.
+            return dict(model.model_validate_json(json.dumps(input)))
+
+    def bind(self, input: Mapping[str, Any], context: ToolContext[Any] | None) -> Callable[[], Any]:
+        self.arguments(input)
+        text = json.dumps(input)
+        call_id = current_call().call_id or "call"
+        given = copy.copy(context) or ToolContext(None, tool_name=self.name, tool_call_id=call_id, tool_arguments=text)
+        given.tool_arguments = text
+        if given.tool_call:
+            given.tool_call = given.tool_call.model_copy(update={"arguments": text})
+
+        async def run() -> Any:
+            return await self._strict.on_invoke_tool(given, text)
+
+        return run
+
+
+@dataclass
+class _Run:
+    """What this process has seen of one run."""
+
+    used_ids: set[str] = field(default_factory=set)
+    denied_ids: dict[str, str | None] = field(default_factory=dict)
+    """With what the model is told instead, if the denial came too late."""
+    standings: dict[str, Standing] = field(default_factory=dict)
+
+
+class _Hooks(AgentHooks[Any]):
+    """A tool sees only its own call, and not even that once it is denied. The agent's hooks see the whole turn."""
+
+    def __init__(
+        self,
+        gate: Connection,
+        offered: list[Offer],
+        conversation_id: Callable[[Any], str],
+        metadata: Callable[[Any], Mapping[str, Any]] | None,
+        inner: Any,
+    ) -> None:
+        self.gate = gate
+        self.writes = {offer.name: offer.write for offer in offered if offer.write}
+        self._conversation_id = conversation_id
+        self._metadata = metadata
+        self._inner = inner
+        self._runs: dict[int, _Run] = {}
+        for name in dir(AgentHooks):
+            if name.startswith("on_") and name not in vars(_Hooks):
+                setattr(self, name, getattr(inner, name))
+
+    def conversation_of(self, context: _Context) -> str:
+        return self._conversation_id(context.context)
+
+    def tool(self, offer: Offer) -> FunctionTool:
+        invoke = partial(self._invoke, offer)
+        tool: FunctionTool = copy.copy(offer.original) or FunctionTool(
+            offer.name, offer.description, offer.schema, invoke, strict_json_schema=False
+        )
+        tool.on_invoke_tool = invoke
+        tool.needs_approval = self._needs_approval if offer.write else False
+        # The model is told the gate's outcome, which no schema of the tool's own describes.
+        tool.output_json_schema = tool._output_type_adapter = None
+        vars(tool)["_core"] = offer.write
+        return tool
+
+    async def on_llm_start(
+        self, context: _Context, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
+    ) -> None:
+        run = self._run_of(context)
+        for item in input_items:
+            if not (isinstance(item, dict) and isinstance(call_id := item.get("call_id"), str)):
+                continue
+            run.used_ids.add(call_id)
+            if item.get("type") == "function_call_output" and self._is_denied(context, call_id):
+                if call_id not in run.denied_ids:
+                    run.denied_ids[call_id] = await _turn.deny(self.gate, self.conversation_of(context), call_id)
+                item["output"] = run.denied_ids[call_id] or item["output"]
+        await self._inner.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_llm_end(self, context: _Context, agent: Agent[Any], response: ModelResponse) -> None:
+        await self._inner.on_llm_end(context, agent, response)
+        items = [it for it in response.output if isinstance(it, ResponseFunctionToolCall) and it.name in self.writes]
+        if not items:
+            return
+        run, conversation_id = self._run_of(context), self.conversation_of(context)
+        ids = await _turn.unused_ids(self.gate, conversation_id, [item.call_id for item in items], run.used_ids)
+        for item, call_id in zip(items, ids, strict=True):
+            item.call_id = call_id
+        calls = [ModelCall(item.call_id, self.writes[item.name], item.arguments) for item in items]
+        metadata = self._metadata(context.context) if self._metadata else None
+        run.standings = dict.fromkeys(ids, await Turn(self.gate, conversation_id, calls, metadata).stage())
+
+    def _run_of(self, context: _Context) -> _Run:
+        # Each tool gets a context of its own, but all of a run's contexts share one `usage`.
+        if (key := id(context.usage)) not in self._runs:
+            self._runs[key] = _Run()
+            weakref.finalize(context.usage, self._runs.pop, key, None)
+        return self._runs[key]
+
+    def _is_denied(self, context: _Context, call_id: str) -> bool:
+        return any(context.is_tool_approved(name, call_id) is False for name in self.writes)
+
+    async def _needs_approval(self, context: _Context, _arguments: dict[str, Any], call_id: str) -> bool:
+        run = self._run_of(context)
+        if standing := run.standings.get(call_id):
+            # A resume in this process may have the same context, and must ask the gate anew.
+            if standing.card:
+                del run.standings[call_id]
+            return standing.card is not None
+        action = await _api.find(self.gate, self.conversation_of(context), call_id)
+        return action is not None and action.status == "pending"
+
+    async def _invoke(self, offer: Offer, context: ToolContext[Any], arguments: str) -> str:
+        if offer.write is None:
+            return (await _turn.read(offer, arguments)).text
+        if getattr(context.agent, "hooks", self) is not self:
+            raise UserError(f"{offer.name} needs the hooks that `gated` gave its agent: set your own before that call")
+        call_id, conversation_id = context.tool_call_id, self.conversation_of(context)
+        if (standing := self._run_of(context).standings.get(call_id)) and standing.refusal:
+            return standing.refusal
+        is_denied = partial(self._is_denied, context)
+        return (await _turn.answer(offer.write, conversation_id, call_id, context, is_denied)).text
