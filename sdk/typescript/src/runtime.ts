@@ -28,8 +28,8 @@ export interface Call {
   idempotencyKey: string;
 }
 
-/** What a preview knows of its call. Before staging that is only what the app passed, so it has no tenant or user yet. */
-export type PreviewCall = Partial<Omit<Call, "recordIds" | "idempotencyKey">> & Pick<Call, "toolName" | "metadata">;
+/** What a preview knows of its call, which may not be staged yet. */
+export type PreviewCall = Omit<Call, "actionId" | "records" | "recordIds" | "idempotencyKey">;
 
 /** A function behind the gate. Its methods throw a `ToolError` to say that nothing was written, and why. */
 export interface RuntimeTool<Input = unknown> {
@@ -56,12 +56,7 @@ export async function stage<Input>(
   const input = await parsed(tool, parse(stringify(request.input)));
   let preview;
   try {
-    preview = await tool.preview?.(input, {
-      toolName: tool.name,
-      conversationId,
-      callId,
-      metadata: request.metadata ?? {},
-    });
+    preview = await firstPreview(gate, tool, input, request);
   } catch (error) {
     // A replayed call needs no preview, and its own write may be why there can't be one.
     if (!(conversationId && callId && (await gate.find(conversationId, callId, { signal })))) throw error;
@@ -89,7 +84,32 @@ export async function finish<Input>(
   return (await runIfGranted(gate, tool, action)) ?? gate.wait(action.id, { timeoutSeconds: deadline - now(), signal });
 }
 
-/** Undefined if the claim isn't granted: another process has the action, or the gate has ended it. */
+/** There is no action yet to say who is asking, and only the gate can read that from a token. */
+export async function firstPreview<Input>(
+  gate: Client,
+  tool: RuntimeTool<Input>,
+  input: Input,
+  {
+    conversationId = null,
+    callId = null,
+    metadata,
+    signal,
+  }: Pick<PrepareRequest, "conversationId" | "callId" | "metadata"> & Abortable,
+): Promise<Preview | undefined> {
+  if (!tool.preview) return undefined;
+  const { tenantId, organizationId = null, userId } = await gate.me({ signal });
+  return tool.preview(input, {
+    toolName: tool.name,
+    tenantId,
+    organizationId,
+    userId,
+    conversationId,
+    callId,
+    metadata: metadata ?? {},
+  });
+}
+
+/** Undefined if another process has the action. */
 export async function runIfGranted<Input>(gate: Client, tool: RuntimeTool<Input>, action: Action, onError = log) {
   let versions;
   try {
@@ -167,7 +187,18 @@ async function underClaim(
 ): Promise<Outcome | undefined> {
   const claimId = crypto.randomUUID();
   const claim = await patiently(PATIENCE_SECONDS, () => gate.claim(actionId, { claimId, versions }));
-  if (!claim.granted) return undefined;
+  if (!claim.granted) {
+    // The claim itself may have ended it, as when a record is stale.
+    const { pendingAction, modelMessage } = claim;
+    const outcome = {
+      ok: false,
+      written: false,
+      pendingAction,
+      modelMessage,
+      mutationResult: pendingAction.executionResult,
+    };
+    return pendingAction.status === "failed" ? outcome : undefined;
+  }
   const report = (result: Report) => patiently(PATIENCE_SECONDS, () => gate.report(actionId, { claimId, ...result }));
   let isReporting = false;
   // The function goes on if this fails: even after a lost lease, its result belongs in the history.

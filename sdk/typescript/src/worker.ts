@@ -9,7 +9,7 @@ export interface WorkOptions {
   signal?: AbortSignal;
   /** How many functions may run at once, from 1 to 100. The default is 4. */
   concurrency?: number;
-  /** Hears of each action that this worker ended, written or not. The place to carry its conversation on. */
+  /** Hears of each action that this worker ran, or that failed as it claimed it. The place to carry its conversation on. */
   onOutcome?(outcome: Outcome): unknown;
   /** Hears of outages, and of what functions and `onOutcome` throw. The default is `console.error`. */
   onError?(error: unknown): void;
@@ -21,7 +21,7 @@ const REST_SECONDS = 5;
 const MAX_EXCEPT = 200;
 
 /** Runs approved actions of these tools, whichever process staged them. It only rejects if the gate never accepted it. */
-export async function work(gate: Client, tools: RuntimeTool<never>[], options: WorkOptions = {}): Promise<void> {
+export async function work(gate: Client, tools: RuntimeTool[], options: WorkOptions = {}): Promise<void> {
   const { signal, concurrency = 4 } = options;
   if (!Number.isInteger(concurrency) || concurrency < 1 || concurrency > 100) {
     throw new RangeError("`concurrency` must be a whole number from 1 to 100");

@@ -19,13 +19,15 @@ export interface GatedOptions<TOOLS extends ToolSet, GATING = Gating<TOOLS>> ext
 type Dotless<NAME> = NAME extends `${infer HEAD}.${infer TAIL}` ? `${HEAD}_${Dotless<TAIL>}` : NAME;
 
 /** The tools as the AI SDK gets them. A gated one's output is a `GatedResult`. */
-export type GatedTools<TOOLS extends ToolSet, GATING = object> = {
-  [NAME in keyof TOOLS as Dotless<NAME>]: NAME extends keyof GATING
-    ? GATING[NAME] extends false
-      ? TOOLS[NAME]
-      : GatedTool<TOOLS[NAME]>
-    : GatedTool<TOOLS[NAME]>;
-};
+export type GatedTools<TOOLS extends ToolSet, GATING = object> = string extends keyof TOOLS
+  ? ToolSet
+  : {
+      [NAME in keyof TOOLS as Dotless<NAME>]: NAME extends keyof GATING
+        ? GATING[NAME] extends false
+          ? TOOLS[NAME]
+          : GatedTool<TOOLS[NAME]>
+        : GatedTool<TOOLS[NAME]>;
+    };
 type GatedTool<TOOL> =
   TOOL extends Tool<infer INPUT, infer OUTPUT, infer CONTEXT> ? Tool<INPUT, GatedResult<OUTPUT>, CONTEXT> : TOOL;
 

@@ -5,7 +5,7 @@ import type { Client } from "../client.ts";
 import { patiently } from "../connection.ts";
 import { CountersignError } from "../errors.ts";
 import { isObject, parse, sameJson, stringify } from "../json.ts";
-import { parsed, type RuntimeTool } from "../runtime.ts";
+import { firstPreview, parsed, type RuntimeTool } from "../runtime.ts";
 import type { BatchCall, QueueMode } from "../types.ts";
 
 export interface Conversation {
@@ -67,7 +67,7 @@ async function asCall(conversation: Conversation, write: Write, signal?: AbortSi
   const callId = isTaken ? `${toolCallId}-${crypto.randomUUID().slice(0, 8)}` : toolCallId;
   if (!runtime) return { callId, toolName, input, metadata };
   const value = await parsed(runtime, input);
-  const preview = await runtime.preview?.(value, { toolName, conversationId, callId, metadata: metadata ?? {} });
+  const preview = await firstPreview(gate, runtime, value, { conversationId, callId, metadata, signal });
   return { callId, toolName, input: (await asFinalInput(runtime, value)) ?? input, metadata, preview };
 }
 

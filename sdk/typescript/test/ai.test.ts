@@ -1,0 +1,181 @@
+// What tests/conformance leaves out: streaming, the round trip through a page, and the AI SDK's own kinds of tool.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+
+import { tool } from "ai";
+import { z } from "zod";
+
+import { cardOf, Client, finish, ToolError } from "@countersign/sdk";
+import { callOf, gateTools, runtimeTools } from "@countersign/sdk/ai";
+
+import { Chat, type ScriptedCall } from "./support/chat.ts";
+import { DevGate } from "./support/gate.ts";
+
+const gate = await DevGate.start();
+after(() => gate.stop());
+
+const refund = (euros: number): ScriptedCall => ["billing_refund", `{"euros": ${euros}}`];
+
+async function setUp() {
+  const who = gate.tenant();
+  const runs: unknown[] = [];
+  const tools = {
+    "billing.refund": tool({
+      inputSchema: z.object({ euros: z.number().positive() }).transform(({ euros }) => ({ cents: euros * 100 })),
+      execute({ cents }, options) {
+        runs.push(cents);
+        return { cents: BigInt(cents), by: callOf(options).userId };
+      },
+    }),
+    mail: tool({
+      inputSchema: z.object({ to: z.string(), copy: z.boolean().default(true) }),
+      async *execute() {
+        yield "sending";
+        yield "sent";
+      },
+      toModelOutput: ({ output }) => ({ type: "text", value: `It was ${output}.` }),
+    }),
+    undeclared: tool({ inputSchema: z.object({}), execute: () => runs.push("undeclared") }),
+  };
+  const preview = ({ to }: { to: string }) => {
+    if (to === "nobody") throw new ToolError("record_not_found", "there is no such address");
+    return {};
+  };
+  const gating = { mail: { name: "mail.send", preview } };
+  const chat = new Chat({ gate: who.agent, tools: { ...tools, ...(await gateTools(who.agent)) }, gating });
+  const card = () => cardOf(chat.calls[0])!;
+  const confirm = () =>
+    card().batchId
+      ? who.person.confirmBatch(card().batchId!, {
+          approvedCallIds: chat.calls.map((part) => cardOf(part)!.callId),
+          waitSeconds: 0,
+        })
+      : who.person.confirm(card().actionId, { waitSeconds: 0 });
+  return { ...who, tools, gating, runs, chat, card, confirm };
+}
+
+test("a page gets one card for a turn, and the calls run in order", async () => {
+  const { chat, confirm, runs } = await setUp();
+  await chat.ask(refund(1), ["notes_add", '{"values": {"body": "refunded"}}'], refund(2));
+  assert.deepEqual(
+    chat.calls.map(({ state }) => state),
+    Array(3).fill("approval-requested"),
+  );
+  assert.equal(new Set(chat.calls.map((part) => cardOf(part)!.approvalUrl)).size, 1);
+  await confirm();
+  await chat.answer(true, true, true);
+  assert.deepEqual(runs, [100, 200]);
+  assert.partialDeepStrictEqual(chat.results[0], { written: true, output: { cents: "100", by: "you" } });
+  assert.ok(chat.calls.every(cardOf), "a card stays with its call");
+  assert.doesNotMatch(JSON.stringify(chat.model.doStreamCalls.at(-1)!.prompt), /countersign/);
+});
+
+test("the person's input runs, through the schema once, and not the browser's", async () => {
+  const { chat, card, person, runs } = await setUp();
+  await chat.ask(refund(5));
+  await person.confirm((await person.revise(card().actionId, { euros: 3 })).pendingAction.id, { waitSeconds: 0 });
+  Object.assign(chat.calls[0]!, { input: { cents: 900 } });
+  Object.assign(chat.calls[0]!.approval!, { inputSchemaInput: { euros: 9 } });
+  await chat.answer(true);
+  assert.deepEqual(runs, [300]);
+  assert.match(chat.told[0]!, /revised your request/);
+});
+
+test("an id that the model uses again is a new call", async () => {
+  const { chat, confirm, runs } = await setUp();
+  await chat.ask(refund(1));
+  await confirm();
+  await chat.answer(true);
+  await chat.ask(refund(1));
+  await chat.answer(true);
+  assert.partialDeepStrictEqual(chat.results, [{ written: false, status: "pending" }]);
+  assert.deepEqual(runs, [100]);
+});
+
+test("the card shows a schema's defaults, and a generator's last value is the output", async () => {
+  const { chat, card, confirm, person } = await setUp();
+  await chat.ask(["mail", '{"to": "a", "stray": 1}']);
+  assert.deepEqual((await person.get(card().actionId)).input, { to: "a", copy: true });
+  await confirm();
+  await chat.answer(true);
+  assert.match(chat.told[0]!, /written.*It was sent\./);
+});
+
+test("a denial of one call cancels its pending batch, and declines it alone once approved", async () => {
+  const { chat, confirm, runs } = await setUp();
+  await chat.ask(refund(1), refund(2));
+  await chat.answer(true, false);
+  assert.deepEqual(
+    chat.told.map((text) => /cancelled/.test(text)),
+    [true, true],
+  );
+
+  await chat.ask(refund(3), refund(4), refund(5));
+  await confirm();
+  await chat.answer(true, false, true);
+  assert.deepEqual(runs, [300]);
+  assert.match(chat.told.toSorted().join(), /declined/);
+  assert.match(chat.results[2]!.modelMessage, /earlier_call_failed/);
+});
+
+test("the model hears that a denial came too late", async () => {
+  const { chat, card, person } = await setUp();
+  await chat.ask(["notes_add", '{"values": {"body": "x"}}']);
+  await person.confirm(card().actionId);
+  await chat.answer(false);
+  assert.match(chat.told[0]!, /approved and written/);
+});
+
+test("a function that another process ran gives its output, and doesn't run again", async () => {
+  const { chat, card, confirm, client, tools, gating, runs } = await setUp();
+  await chat.ask(refund(1));
+  await confirm();
+  await finish(client("worker"), runtimeTools(tools, gating)[0]!, card().actionId);
+  await chat.answer(true);
+  assert.deepEqual([runs, chat.results[0]!.written], [[100], true]);
+  assert.match(chat.told[0]!, /cents/);
+});
+
+test("a model's big integer reaches the gate's tools exactly", async () => {
+  const { chat, card, person, tenant } = await setUp();
+  gate.sql(`INSERT INTO notes VALUES (9007199254740992, '${tenant}', 'even'), (9007199254740993, '${tenant}', 'odd')`);
+  await chat.ask(["notes_find", '{"where": {"id": 9007199254740993}}']);
+  assert.match(chat.told[0]!, /odd/);
+  assert.doesNotMatch(chat.told[0]!, /even/);
+  await chat.ask(["notes_update", '{"id": 9007199254740993, "patch": {"body": "changed"}}']);
+  await person.confirm(card().actionId);
+  await chat.answer(true);
+  assert.equal(gate.sql("SELECT id FROM notes WHERE body = 'changed'"), "9007199254740993");
+});
+
+test("a refusal reaches the model, and no tool runs unless it is exempt", async () => {
+  const { chat, person, runs } = await setUp();
+  await chat.ask(["undeclared", "{}"]);
+  assert.match(chat.told[0]!, /tool_not_whitelisted/);
+  await chat.ask(refund(1), ["mail", '{"to": "nobody"}']);
+  assert.match(chat.told[0]!, /None of this turn's writes.*no such address/);
+  await chat.ask(refund(1), refund(-1));
+  assert.match(chat.told.join(), /None of this turn's writes.*invalid_input/);
+  await chat.ask(["notes_find", '{"nonsense": 1}']);
+  assert.match(chat.told[0]!, /invalid_input/);
+  await person.setPolicy("support", { mutationPolicy: "read-only" });
+  await chat.ask(refund(1));
+  assert.match(chat.told[0]!, /read_only_agent/);
+  assert.deepEqual([runs, (await person.list()).actions], [[], []]);
+});
+
+test("a token that fails on resuming is no error, and the model isn't told that nothing was written", async (t) => {
+  const { tools, tenant } = await setUp();
+  t.mock.method(console, "error", () => {});
+  let token = gate.token("agent", tenant);
+  const chat = new Chat({ gate: new Client({ url: gate.url, token: () => token }), tools });
+  await chat.ask(refund(1), refund(2));
+  token = "expired";
+  await chat.answer(true, false);
+  assert.equal(chat.results[0]!.status, "unknown");
+  assert.deepEqual(
+    chat.told.map((text) => /couldn't be learned \(unauthenticated\)/.test(text)),
+    [true, true],
+  );
+});
