@@ -11,7 +11,7 @@ import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { CLIENT_ID, CLIENT_SECRET, openIdProvider } from "./open-id.js";
-import { listen } from "./servers.js";
+import { freeAddress, listen } from "./servers.js";
 import { logIn } from "./shop.js";
 import { BINARY, stack, until } from "./stack.js";
 
@@ -129,12 +129,6 @@ export class Deployment {
   #stop() {
     return Promise.all(this.#stops.map((stop) => stop()));
   }
-}
-
-async function freeAddress() {
-  const { url, stop } = await listen();
-  stop();
-  return url;
 }
 
 async function makeCertificate(cwd) {

@@ -12,6 +12,12 @@ export async function listen(handler, tls) {
   return { server, stop, url: `${tls ? "https" : "http"}://127.0.0.1:${server.address().port}` };
 }
 
+export async function freeAddress() {
+  const { url, stop } = await listen();
+  stop();
+  return url;
+}
+
 /** An empty page on another origin than the gate's, for the tests to put cards in. */
 export function hostPage(_request, response) {
   response.writeHead(200, { "content-type": "text/html" }).end('<!doctype html><html lang="en"><title>Host</title>');

@@ -81,13 +81,15 @@ async function startGate(issuer, hostUrl) {
   // Under root, Postgres runs as its own user, who must be able to reach the folder.
   await chmod(dir, 0o755);
   await mkdir((stack.filesDir = join(dir, "files")));
-  const config = join(dir, "countersign.toml");
   stack.config = (await fixture("countersign.toml")) + localSettings(hostUrl);
-  await writeFile(config, stack.config + signInSettings(issuer));
+  await writeFile(join(dir, "countersign.toml"), stack.config + signInSettings(issuer));
+  return runDev(dir, { ...stack.env, SIGN_IN_SECRET: CLIENT_SECRET }, cleanUps);
+}
 
-  const gate = spawn(BINARY, ["dev", "--config", config, "--dir", dir, "--port", "0"], {
-    env: { ...stack.env, SIGN_IN_SECRET: CLIENT_SECRET },
-  });
+/** Runs `countersign dev` on the folder's countersign.toml, and answers with its addresses. */
+export function runDev(dir, env, cleanUps) {
+  const config = join(dir, "countersign.toml");
+  const gate = spawn(BINARY, ["dev", "--config", config, "--dir", dir, "--port", "0"], { env });
   let output = "";
   for (const stream of [gate.stdout, gate.stderr]) stream.on("data", (chunk) => (output += chunk));
   const exit = once(gate, "exit");
