@@ -39,7 +39,7 @@ GRANT INSERT (
     record_version, side_effects_summary, target_fingerprint, runs_in_runtime, skips_records, undoable,
     idempotency_key, generation, batch_id, batch_position, batch_title, approved_by_name, bindings, approval_rule,
     revised_by_user_ids, origin, repeat_of, repeat, input_notes, record_groups, plan, left_out, http_request,
-    server_defaults, traceparent, created_at, expires_at
+    server_defaults, metadata, traceparent, created_at, expires_at
 ), UPDATE (status, resolved_at, resolved_by_user_id, cancel_reason, superseded_by, traceparent)
 ON ai_pending_actions TO countersign_prepare;
 GRANT INSERT ON ai_action_calls TO countersign_prepare;
@@ -83,7 +83,7 @@ GRANT SELECT, INSERT (action_id, tenant_id, step, user_id, reason, detail) ON ai
 GRANT INSERT (action_id, domain_event) ON ai_action_outbox TO countersign_execution;
 GRANT SELECT, INSERT, UPDATE, DELETE ON ai_agent_policy_overrides, ai_sessions TO countersign_execution;
 GRANT SELECT, INSERT ON ai_agent_policy_history TO countersign_execution;
-GRANT SELECT ON ai_action_search TO countersign_execution;
+GRANT SELECT ON ai_action_calls, ai_action_search TO countersign_execution;
 
 CREATE POLICY countersign_execution_runs ON ai_pending_actions FOR UPDATE TO countersign_execution USING (true);
 CREATE POLICY countersign_execution_runs ON ai_action_history FOR INSERT TO countersign_execution WITH CHECK (true);
@@ -101,7 +101,7 @@ CREATE POLICY countersign_relays ON ai_action_outbox FOR UPDATE TO countersign_e
 GRANT SELECT (
     id, tenant_id, organization_id, created_by_user_id, agent_id, tool_name, conversation_id, batch_id, expires_at, status,
     failed_records, execution_result, superseded_by, cancel_reason, resolved_at, resolved_by_user_id, traceparent,
-    lease_expires_at
+    lease_expires_at, call_id, metadata
 ), UPDATE (status, resolved_at), DELETE ON ai_pending_actions TO countersign_sweeper;
 GRANT SELECT (action_id), DELETE ON ai_action_calls TO countersign_sweeper;
 GRANT SELECT (action_id, at), DELETE ON ai_action_history TO countersign_sweeper;

@@ -21,11 +21,18 @@ impl Client {
 
     /// Stages a write. Sending it again is safe.
     pub async fn prepare(&self, request: PrepareRequest) -> Result<Prepared> {
-        answer(self.prepare_service().prepare(self.request(request.into_wire())).await)
+        // The plain RPC also reaches a gate that is older than this client.
+        answer(match request.sent_metadata() {
+            Some(_) => self.prepare_service().prepare_with_metadata(self.request(request.into_wire())).await,
+            None => self.prepare_service().prepare(self.request(request.into_wire())).await,
+        })
     }
 
     /// Stages one model turn's calls, or a plan: all of them or none.
     pub async fn prepare_batch(&self, request: BatchRequest) -> Result<PreparedBatch> {
-        answer(self.prepare_service().prepare_batch(self.request(request.into_wire())).await)
+        answer(match request.calls.iter().any(|call| call.sent_metadata().is_some()) {
+            true => self.prepare_service().prepare_batch_with_metadata(self.request(request.into_wire())).await,
+            false => self.prepare_service().prepare_batch(self.request(request.into_wire())).await,
+        })
     }
 }

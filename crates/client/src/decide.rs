@@ -35,8 +35,19 @@ impl Client {
 
     /// In a batch, runs the named calls and cancels the others. In a plan, runs all if each `danger` call is named.
     pub async fn confirm_batch(&self, batch_id: Uuid, approved_call_ids: &[impl AsRef<str>]) -> Result<BatchOutcome> {
+        self.confirm_batch_with(batch_id, approved_call_ids, None).await
+    }
+
+    /// `wait` is as in [`Confirm`].
+    pub async fn confirm_batch_with(
+        &self,
+        batch_id: Uuid,
+        approved_call_ids: &[impl AsRef<str>],
+        wait: Option<Duration>,
+    ) -> Result<BatchOutcome> {
         let approved_call_ids = approved_call_ids.iter().map(|id| id.as_ref().to_owned()).collect();
-        let request = v1::ConfirmBatchRequest { batch_id: batch_id.into(), approved_call_ids, wait_seconds: None };
+        let wait_seconds = wait.map(whole_seconds);
+        let request = v1::ConfirmBatchRequest { batch_id: batch_id.into(), approved_call_ids, wait_seconds };
         answer(self.execution_service().confirm_batch(self.request(request)).await)
     }
 

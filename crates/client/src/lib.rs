@@ -16,6 +16,7 @@ mod query;
 mod runtime;
 #[cfg(feature = "subscriber")]
 mod subscriber;
+mod worker;
 
 pub use client::Client;
 pub use countersign_types as types;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use countersign_proto::{Wire, v1};
 use countersign_types::{
-    Action, ActionPage, Batch, BatchOutcome, Changes, HistoryEntry, Identity, ListFilter, Outcome, Result, Search,
-    SearchPage,
+    Action, ActionPage, Batch, BatchOutcome, Changes, DomainEventPage, HistoryEntry, Identity, ListFilter, Outcome,
+    Result, Search, SearchPage,
 };
 use uuid::Uuid;
 
@@ -27,6 +27,18 @@ impl Client {
 
     pub async fn list(&self, filter: ListFilter) -> Result<ActionPage> {
         answer(self.execution_service().list(self.request(filter.into_wire())).await)
+    }
+
+    /// The versions of one of a model's calls, newest first, or the action that the call collapsed onto.
+    pub async fn find_call(&self, conversation_id: &str, call_id: &str) -> Result<Vec<Action>> {
+        let request = v1::FindCallRequest { conversation_id: conversation_id.into(), call_id: call_id.into() };
+        Wire::from_wire(message(self.execution_service().find_call(self.request(request)).await)?.actions)
+    }
+
+    /// What a confirmed action's provider published.
+    pub async fn domain_events(&self, action_id: Uuid) -> Result<DomainEventPage> {
+        let request = v1::ListDomainEventsRequest { action_id: action_id.into() };
+        answer(self.execution_service().list_domain_events(self.request(request)).await)
     }
 
     pub async fn search(&self, search: Search) -> Result<SearchPage> {

@@ -4,12 +4,12 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use countersign_proto::{Wire, v1};
-use countersign_types::{Action, Claim, Failure, Outcome, RecordVersion, Report, Result};
+use countersign_types::{Action, Claim, Code, Failure, Outcome, RecordVersion, Report, Result};
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::Client;
-use crate::client::{answer, message, patiently};
+use crate::client::{answer, message, patiently, whole_seconds};
 use crate::query::LONG_POLL;
 
 impl Client {
@@ -17,12 +17,35 @@ impl Client {
     ///
     /// `versions` gives the current version of each record that the action previewed with one.
     /// If another process claims the action first, this waits for that one's outcome instead.
+    ///
+    /// A tool with `skips_records` needs [`Client::run_claimed`], which says which records to write.
     pub async fn run_when_approved<F: Future<Output = Result<Value, Failure>>>(
         &self,
-        mut action_id: Uuid,
+        action_id: Uuid,
         versions: impl FnOnce(&Action) -> Vec<RecordVersion>,
         tool: impl FnOnce(Value, String) -> F,
     ) -> Result<Outcome> {
+        let whole = |claim: Claim| async move {
+            if !claim.pending_action.failed_records.is_empty() {
+                return Err(Code::InvalidRequest.failure("the runtime can't leave records out, so it wrote none"));
+            }
+            tool(claim.input, claim.idempotency_key.unwrap_or_default()).await
+        };
+        self.run_claimed(action_id, |action| std::future::ready(Ok(versions(&action))), whole).await
+    }
+
+    /// As [`Client::run_when_approved`], but `versions` may wait or fail, and `tool` gets the whole claim: the input,
+    /// the records to write, and the action, which names the requester.
+    pub async fn run_claimed<V, F>(
+        &self,
+        mut action_id: Uuid,
+        versions: impl FnOnce(Action) -> V,
+        tool: impl FnOnce(Claim) -> F,
+    ) -> Result<Outcome>
+    where
+        V: Future<Output = Result<Vec<RecordVersion>>>,
+        F: Future<Output = Result<Value, Failure>>,
+    {
         let action = loop {
             let outcome = patiently(|| self.wait_until_claimable(action_id, LONG_POLL)).await?;
             action_id = outcome.pending_action.id;
@@ -33,16 +56,15 @@ impl Client {
                 break outcome.pending_action;
             }
         };
-        let (claim_id, versions) = (Uuid::now_v7().to_string(), versions(&action));
+        let (claim_id, versions) = (Uuid::now_v7().to_string(), versions(action).await?);
         let claim = patiently(|| self.claim(action_id, &claim_id, versions.clone())).await?;
         if !claim.granted {
             return self.wait(action_id).await;
         }
+        let renewing = self.keep_renewing(action_id, &claim_id, claim.lease_seconds);
         let report = tokio::select! {
-            result = tool(claim.input, claim.idempotency_key.unwrap_or_default()) => {
-                result.map_or_else(Report::Error, |output| Report::Output(output.into()))
-            }
-            never = self.keep_renewing(action_id, &claim_id, claim.lease_seconds) => match never {},
+            result = tool(claim) => result.map_or_else(Report::Error, |output| Report::Output(output.into())),
+            never = renewing => match never {},
         };
         patiently(|| self.report(action_id, &claim_id, report.clone())).await
     }
@@ -55,6 +77,21 @@ impl Client {
                 tracing::warn!(%action_id, %error, "the claim was not renewed");
             }
         }
+    }
+
+    /// One wait for up to 16 actions that can be claimed: of these tools, or of any if none is named.
+    pub async fn wait_for_claimable(
+        &self,
+        tool_names: &[impl AsRef<str>],
+        except: &[Uuid],
+        time: Duration,
+    ) -> Result<Vec<Action>> {
+        let request = v1::WaitForClaimableRequest {
+            tool_names: tool_names.iter().map(|name| name.as_ref().into()).collect(),
+            except_action_ids: except.to_vec().into_wire(),
+            wait_seconds: Some(whole_seconds(time)),
+        };
+        Wire::from_wire(message(self.execution_service().wait_for_claimable(self.request(request)).await)?.actions)
     }
 
     pub async fn claim(&self, action_id: Uuid, claim_id: &str, versions: Vec<RecordVersion>) -> Result<Claim> {

@@ -32,6 +32,7 @@ pub struct Staged {
     pub tool_name: String,
     pub conversation_id: Option<String>,
     pub call_id: Option<String>,
+    pub metadata: Map<String, Value>,
     pub tier: Tier,
     pub write_gate: WriteGate,
     pub queue_mode: QueueMode,
@@ -72,9 +73,12 @@ impl Staged {
         blame_call(self.call_id.as_deref().filter(|_| self.batch_id.is_some()), error)
     }
 
-    pub fn is_in_plan(&self) -> bool {
-        self.batch_id.is_some() && self.write_gate == WriteGate::PlanReviewed
+    /// Whether its other records may run when one is stale. A plan, and a SQL change, go whole.
+    pub fn skips_stale_records(&self) -> bool {
+        let is_in_plan = self.batch_id.is_some() && self.write_gate == WriteGate::PlanReviewed;
+        self.skips_records && !is_in_plan && self.plan.is_none()
     }
+
     pub fn only_record(&self) -> Option<&RecordChange> {
         self.records.first().filter(|_| self.records.len() == 1)
     }
@@ -177,6 +181,10 @@ impl StoredAction {
         self.phase.status()
     }
 
+    pub fn was_approved(&self) -> bool {
+        matches!(self.status(), Status::Executing | Status::Confirmed | Status::Failed)
+    }
+
     /// Every record was declined by some approver, or went stale.
     pub fn has_nothing_left(&self) -> bool {
         !self.failed_records.is_empty() && self.failed_records.len() == self.staged.records.len()
@@ -201,7 +209,7 @@ impl StoredAction {
         records.collect()
     }
 
-    /// Of a confirmed action, in the order of `written_versions`.
+    /// Those that haven't failed. Of a confirmed action, they are in the order of `written_versions`.
     pub fn written_records(&self) -> Vec<&RecordChange> {
         let failed: HashSet<_> = self.failed_records.iter().map(|record| &record.record_id).collect();
         self.staged.records.iter().filter(|record| !failed.contains(&record.record_id)).collect()
@@ -223,6 +231,18 @@ impl StoredAction {
 
     pub fn failure(&self) -> Option<&Failure> {
         self.execution_result.as_ref()?.error.as_ref()
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.failure().is_some_and(|failure| failure.is(Code::OutcomeUnknown))
+    }
+
+    pub fn stale_record_ids(&self) -> impl Iterator<Item = &String> {
+        self.failed_records.iter().filter(|record| record.error.is(Code::StaleVersion)).map(|record| &record.record_id)
+    }
+
+    pub fn awaits_runtime(&self) -> bool {
+        self.staged.runs_in_runtime && matches!(self.phase, Phase::Queued | Phase::Offered)
     }
 
     pub fn invalid_status(&self) -> Error {
@@ -301,7 +321,7 @@ impl Proposal {
     }
 
     pub fn was_approved(&self) -> bool {
-        [Status::Executing, Status::Confirmed, Status::Failed].into_iter().any(|status| self.any(status))
+        self.actions.iter().any(StoredAction::was_approved)
     }
 
     pub fn is_overdue(&self) -> bool {

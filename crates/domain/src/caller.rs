@@ -7,6 +7,8 @@ pub const VIEW: &str = "ai_assistant.view";
 pub const AUDIT: &str = "ai_assistant.audit";
 pub const MANAGE_SETTINGS: &str = "ai_assistant.settings.manage";
 pub const OPERATE: &str = "countersign.operate";
+/// As the tenant of a worker or a notifier.
+pub const EVERY_TENANT: &str = "*";
 
 /// A token's grants. One may end in `.*`, or be `*`.
 #[derive(Debug, Clone, Default)]
@@ -58,9 +60,49 @@ impl Person {
         Err(Code::Forbidden.error(format_args!("this needs the feature {feature}")))
     }
 
+    /// The person as that agent's user.
+    pub fn through(&self, agent_id: &str) -> Requester {
+        let Self { tenant_id, organization_id, user_id, .. } = self.clone();
+        Requester { tenant_id, organization_id, user_id, agent_id: agent_id.into() }
+    }
+
     pub fn has_in_scope(&self, requester: &Requester) -> bool {
         self.tenant_id == requester.tenant_id
             && (self.organization_id.is_none() || self.organization_id == requester.organization_id)
+    }
+}
+
+/// A process that finishes an agent's approved runtime actions, whichever user they are for.
+#[derive(Debug, Clone)]
+pub struct Worker {
+    pub agent_id: String,
+    /// None for all.
+    pub tenant_id: Option<String>,
+    /// None for all.
+    pub organization_id: Option<String>,
+}
+
+/// Whoever holds a token. A worker is no [`Caller`], so only a handler that asks for one can meet it.
+#[derive(Debug, Clone)]
+pub enum Bearer {
+    Caller(Caller),
+    Worker(Worker),
+}
+
+impl Bearer {
+    pub fn caller(self) -> Result<Caller> {
+        match self {
+            Self::Caller(caller) => Ok(caller),
+            Self::Worker(_) => Err(Code::Forbidden.error("a worker's token can only run actions that are approved")),
+        }
+    }
+
+    /// Whose share of a busy service its requests come out of.
+    pub fn tenant_id(&self) -> &str {
+        match self {
+            Self::Caller(caller) => caller.tenant_id(),
+            Self::Worker(worker) => worker.tenant_id.as_deref().unwrap_or(EVERY_TENANT),
+        }
     }
 }
 

@@ -72,8 +72,7 @@ impl StoredAction {
 
     /// Whether it ended without writing all that was approved.
     pub fn is_unfinished(&self) -> bool {
-        matches!(self.status(), Status::Expired | Status::Failed)
-            || self.failed_records.iter().any(|record| record.error.is(Code::StaleVersion))
+        matches!(self.status(), Status::Expired | Status::Failed) || self.stale_record_ids().next().is_some()
     }
 
     /// Whether what took its place has yet to end.

@@ -4,7 +4,7 @@ use countersign_types::json::parse_exact;
 use countersign_types::{Code, JsonText, Preview, Result};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::config::Limits;
 
@@ -17,6 +17,17 @@ pub fn input(JsonText(text): &JsonText, limits: &Limits) -> Result<Value> {
     match parse_exact(text, limits.input_depth)? {
         object @ Value::Object(_) => Ok(object),
         _ => Err(Code::InvalidInput.error("the input must be a JSON object")),
+    }
+}
+
+/// What a runtime attaches to a call.
+pub fn metadata(JsonText(text): &JsonText, limits: &Limits) -> Result<Map<String, Value>> {
+    check_size("the metadata", text.len(), limits.metadata_bytes, "metadata_bytes")?;
+    match parse_exact(text, limits.input_depth) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => Err(Code::InvalidRequest.error("the metadata must be a JSON object")),
+        // It is the runtime's fault, so the model isn't told to mend a field of its input.
+        Err(error) => Err(Code::InvalidRequest.error(format_args!("metadata: {}", error.message))),
     }
 }
 

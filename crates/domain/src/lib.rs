@@ -4,6 +4,7 @@ pub mod action;
 pub mod approval;
 pub mod bindings;
 pub mod caller;
+pub mod carried;
 pub mod config;
 pub mod ending;
 pub mod follow_ups;

@@ -25,7 +25,7 @@ fn earlier_result(actions: &[Action], outcome: &str) -> String {
     let ended_at = actions.iter().filter_map(|action| action.resolved_at).max();
     let ended_at = ended_at.and_then(|at| at.to_utc().truncate_to_second().format(&Rfc3339).ok()).unwrap_or_default();
     let is_settled =
-        |action: &Action| !is_in_doubt(action) && (action.restaged.is_none() || action.status == Status::Confirmed);
+        |action: &Action| !action.is_in_doubt() && (action.restaged.is_none() || action.status == Status::Confirmed);
     let anew = if actions.iter().all(is_settled) { ASK_ANEW } else { "" };
     format!("The earlier call's result, from {ended_at}: {outcome} {anew}").trim_end().into()
 }
@@ -55,10 +55,6 @@ pub fn for_batch(batch: &Batch) -> String {
     batch.actions.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-fn is_in_doubt(action: &Action) -> bool {
-    action.failure().is_some_and(|failure| failure.is(Code::OutcomeUnknown))
-}
-
 fn notes(action: &Action) -> String {
     action.input_notes.iter().map(|note| format!("Note: {note} ")).collect()
 }
@@ -83,7 +79,7 @@ fn state(action: &Action) -> String {
     let what = format!("{:?}", action.intent.label);
     match (action.status, action.restaged) {
         (Status::Confirmed, _) | (_, None) => own_state(action, &what),
-        (_, Some(FollowUp { action_id, status: later, .. })) if is_in_doubt(action) => {
+        (_, Some(FollowUp { action_id, status: later, .. })) if action.is_in_doubt() => {
             format!("{} It was then staged again as action {action_id}, which is {later}.", own_state(action, &what))
         }
         (status, Some(FollowUp { action_id, status: later, .. })) => {

@@ -14,7 +14,7 @@ pub fn action(record_ids: &[&str]) -> StoredAction {
     let row = format!(
         r#"{{"id": "{}", "tenant_id": "acme", "created_by_user_id": "requester", "agent_id": "assistant", "tool_name": "update",
             "tier": "write", "write_gate": "per-write", "queue_mode": "inline", "intent": {{"kind": "update", "label": ""}},
-            "normalized_input": {{}}, "records": {}, "input_notes": [], "record_groups": [], "server_defaults": {{}}, "target_fingerprint": "",
+            "normalized_input": {{}}, "records": {}, "input_notes": [], "record_groups": [], "server_defaults": {{}}, "metadata": {{}}, "target_fingerprint": "",
             "runs_in_runtime": false, "skips_records": true, "undoable": true, "idempotency_key": "", "generation": 0,
             "batch_position": 0, "approved_by_name": true, "bindings": [], "revised_by_user_ids": [], "status": "pending",
             "approvals": [], "left_out": {{}}, "failed_records": [], "written_versions": [], "keeps_receipts": false, "attempts": 0, "offered": false,

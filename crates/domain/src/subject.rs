@@ -1,4 +1,19 @@
-//! Which NATS subjects a provider's events may use.
+//! The subjects of the events that go to the domain stream.
+
+use std::collections::BTreeSet;
+
+use crate::config::Config;
+
+/// Says that a runtime may claim an action.
+pub const APPROVED: &str = "countersign.action.approved";
+
+/// Those that are known before any write. A module's are not.
+pub fn foreseen_subjects(config: &Config) -> BTreeSet<String> {
+    let grants = config.tools.values().filter(|tool| tool.writes()).flat_map(|tool| tool.grants());
+    let entities = grants.filter_map(|grant| grant.entity.as_ref());
+    let of_tables = entities.flat_map(|entity| ["created", "updated", "deleted"].map(|how| format!("{entity}.{how}")));
+    of_tables.chain([APPROVED.into()]).collect()
+}
 
 /// Says what is wrong with a subject, if anything.
 pub fn check_domain_subject(subject: &str) -> Result<(), &'static str> {

@@ -147,9 +147,8 @@ impl CallVerdict {
         let declined = self.declined();
         stale_ids.retain(|id| !declined.contains(id));
         let approved = action.staged.records.len() - declined.len();
-        let is_whole = !action.staged.skips_records || action.staged.is_in_plan() || action.staged.plan.is_some();
         if let Some(first) = stale_ids.first()
-            && (stale_ids.len() == approved || is_whole)
+            && (stale_ids.len() == approved || !action.staged.skips_stale_records())
         {
             return Err(Code::StaleVersion.error(match stale_ids.len() {
                 1 => format!("record {first} changed since the preview"),

@@ -31,7 +31,8 @@ pub fn intent(
         return mixed_intent(groups);
     }
     let label = match (records, &tool.kind) {
-        ([], _) | (_, ToolKind::Runtime(_)) => format!("Run {}", tool.name),
+        (_, ToolKind::Runtime(own)) => runtime_label(&tool.name, own.label.as_deref(), records),
+        ([], _) => format!("Run {}", tool.name),
         ([record], _) if is_opaque => format!("Run {} on “{:.80}”", tool.name, record.label),
         ([record], _) if record.label.is_empty() => format!("{kind} a record in {}", record.entity_type),
         ([record], _) => format!("{kind} “{:.80}” in {}", record.label, record.entity_type),
@@ -41,6 +42,16 @@ pub fn intent(
         _ => format!("{kind} {} records", records.len()),
     };
     Intent { kind, label }
+}
+
+/// It begins with the configuration's words, since the records are only the runtime's.
+fn runtime_label(tool_name: &str, label: Option<&str>, records: &[RecordChange]) -> String {
+    let (what, link) = label.map_or_else(|| (format!("Run {tool_name}"), " on"), |label| (label.into(), ":"));
+    match records {
+        [record] if !record.label.is_empty() => format!("{what}{link} “{:.80}”", record.label),
+        [] | [_] => what,
+        _ => format!("{what}{link} {} records", records.len()),
+    }
 }
 
 /// "Update 7 records and delete 1"
@@ -74,7 +85,8 @@ impl Views {
     }
 
     pub fn action(&self, stored: StoredAction) -> Action {
-        let (status, claimable) = (stored.status(), stored.phase == Phase::Offered);
+        let (status, claimable, awaits_runtime) =
+            (stored.status(), stored.phase == Phase::Offered, stored.awaits_runtime());
         let approval_rule = match status {
             Status::Pending => Approvers::of_action(&stored, &self.config).rule,
             _ => stored.staged.approval_rule.clone(),
@@ -101,6 +113,7 @@ impl Views {
             tool_name: staged.tool_name,
             conversation_id: staged.conversation_id,
             call_id: staged.call_id,
+            metadata: staged.metadata,
             tier: staged.tier,
             write_gate: staged.write_gate,
             queue_mode: staged.queue_mode,
@@ -130,6 +143,7 @@ impl Views {
             repeat_of: staged.repeat_of.map(|earlier| earlier.0),
             repeat: staged.repeat,
             claimable,
+            awaits_runtime,
             status,
             approvals: stored.approvals,
             superseded_by: stored.superseded_by,

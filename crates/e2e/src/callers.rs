@@ -23,6 +23,11 @@ impl Who {
         Self { secret: AGENT_SECRET, ..Self::requester() }.with("aud", "agents").with("agent", "assistant")
     }
 
+    /// The assistant's worker, in every tenant.
+    pub fn worker() -> Self {
+        Self::agent().with("aud", "workers").with("sub", Value::Null).with("tenant", "*")
+    }
+
     pub fn requester() -> Self {
         Self::person("requester", &["ai_assistant.view"])
     }

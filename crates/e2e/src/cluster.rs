@@ -85,7 +85,8 @@ impl Cluster {
 
     pub(crate) async fn launch(setup: Setup) -> Self {
         let dir = scratch_dir();
-        let nats_program = Nats::find().unwrap_or_else(|| panic!("install nats-server with {}", Nats::INSTALL));
+        let nats_program =
+            Nats::find().unwrap_or_else(|| panic!("install nats-server with {}", Nats::install_command()));
         let (postgres, nats) = tokio::try_join!(
             Postgres::start(dir.path(), free_port, setup.durability),
             Nats::start(&nats_program, dir.path(), free_port().unwrap())

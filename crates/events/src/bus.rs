@@ -4,6 +4,7 @@ use async_nats::Client;
 use async_nats::connection::State;
 use countersign_domain::action::Staged;
 use countersign_domain::ids::{ActionId, BatchId, ProposalId};
+use countersign_domain::subject::APPROVED;
 use futures::{FutureExt, StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -20,6 +21,12 @@ struct Notice {
     pending_action_id: ActionId,
     batch_id: Option<BatchId>,
     tenant_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Offer {
+    agent_id: String,
 }
 
 impl Notice {
@@ -66,6 +73,13 @@ impl Bus {
         Notice::of(action).wake(&self.waiters);
     }
 
+    /// Other replicas' workers learn of it by its event.
+    pub fn offered(&self, action: &Staged) {
+        self.changed(action);
+        self.wake_relay();
+        self.waiters.wake([Topic::Claimable(action.requester.agent_id.clone())]);
+    }
+
     /// Other replicas learn of it by its event, which this hurries along.
     pub fn ended(&self, action: &Staged) {
         self.wake_relay();
@@ -91,6 +105,11 @@ impl Bus {
         while let Some(message) = messages.next().await {
             if let Ok(notice) = serde_json::from_slice::<Notice>(&message.payload) {
                 notice.wake(&self.waiters);
+            }
+            if message.subject.as_str() == APPROVED
+                && let Ok(Offer { agent_id }) = serde_json::from_slice(&message.payload)
+            {
+                self.waiters.wake([Topic::Claimable(agent_id)]);
             }
         }
         Ok(())

@@ -45,6 +45,10 @@ fn fit_action(mut event: ActionEvent, max_bytes: usize) -> ActionEvent {
                 event.failed_records.truncate(event.failed_records.len() / 2);
                 "failedRecords"
             }
+            _ if !event.metadata.is_empty() => {
+                event.metadata.clear();
+                "metadata"
+            }
             _ => break,
         };
         if !event.truncated_fields.iter().any(|cut| cut == field) {

@@ -5,6 +5,8 @@ use async_nats::jetstream::context::{GetStreamByNameErrorKind, PublishAckFuture}
 use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::{self, Context, stream};
 use async_nats::{Client, Error};
+use countersign_domain::config::Config;
+use countersign_domain::subject::foreseen_subjects;
 use countersign_store::{OutboxEvent, Payload};
 use countersign_types::ACTION_SUBJECTS;
 
@@ -55,6 +57,15 @@ impl Publisher {
                 self.jetstream.get_or_create_stream(stream_config(ACTION_STREAM, ACTION_SUBJECTS)).await?;
             }
             self.has_action_stream = true;
+        }
+        Ok(())
+    }
+
+    /// Sees to the streams before any event needs them, so that a subscriber can start first.
+    pub async fn declare_streams(&mut self, config: &Config) -> Result<(), Error> {
+        self.ensure_action_stream().await?;
+        for subject in foreseen_subjects(config) {
+            self.cover(&subject).await?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use async_nats::Error;
+use countersign_domain::config::Config;
 use countersign_store::{OutboxEvent, ReplayFilter, Store};
 use tokio_util::sync::CancellationToken;
 
@@ -16,9 +17,26 @@ const GATHER: Duration = Duration::from_millis(25);
 const RETRY_AFTER: Duration = Duration::from_secs(6);
 
 /// Carries the outbox to JetStream until `stop`. Any number of processes may do so at once.
-pub async fn relay(store: &Store, bus: &Bus, stop: &CancellationToken) {
-    let Some(client) = bus.client.clone() else { return };
-    let mut publisher = Publisher::new(client);
+pub async fn relay(store: &Store, bus: &Bus, config: &Config, stop: &CancellationToken) {
+    let Some(client) = &bus.client else { return };
+    // Apart, since a request that NATS doesn't permit gets no answer, and must hold up no event.
+    let declared = stop.run_until_cancelled(declare_streams(bus, config, Publisher::new(client.clone())));
+    tokio::join!(declared, keep_relaying(store, bus, stop, Publisher::new(client.clone())));
+}
+
+async fn declare_streams(bus: &Bus, config: &Config, mut publisher: Publisher) {
+    let mut pause = POLL;
+    loop {
+        if bus.connected().is_some() {
+            let Err(error) = publisher.declare_streams(config).await else { return };
+            tracing::warn!(%error, "the streams are not there yet");
+            pause = (pause * 2).min(Duration::from_mins(10));
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn keep_relaying(store: &Store, bus: &Bus, stop: &CancellationToken, mut publisher: Publisher) {
     loop {
         // Read first, so that the last pass comes after the last commit.
         let is_last_pass = stop.is_cancelled();

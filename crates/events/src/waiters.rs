@@ -14,6 +14,8 @@ pub enum Topic {
     End(ProposalId),
     /// That the action may be claimed, or has ended.
     Offer(ActionId),
+    /// That some action of this agent may be claimed.
+    Claimable(String),
     /// Any step of any of the tenant's actions.
     Tenant(String),
 }
@@ -48,11 +50,12 @@ impl Waiters {
 
     /// Asks the store on behalf of all waiters, in case a notice was lost.
     pub async fn poll(&self, store: &Store) -> Result<()> {
-        let (mut proposals, mut offers, mut tenants) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut proposals, mut offers, mut agents, mut tenants) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for topic in lock(&self.0.topics).keys() {
             match topic {
                 Topic::End(id) => proposals.push(*id),
                 Topic::Offer(id) => offers.push(*id),
+                Topic::Claimable(id) => agents.push(id.clone()),
                 Topic::Tenant(id) => tenants.push(id.clone()),
             }
         }
@@ -60,6 +63,9 @@ impl Waiters {
             let moved: HashSet<_> = store.awaited(&proposals, &offers).await?.into_iter().collect();
             self.wake(proposals.into_iter().filter(|id| moved.contains(&id.uuid())).map(Topic::End));
             self.wake(offers.into_iter().filter(|id| moved.contains(&id.0)).map(Topic::Offer));
+        }
+        if !agents.is_empty() {
+            self.wake(store.agents_with_offers(&agents).await?.into_iter().map(Topic::Claimable));
         }
         let cursor = lock(&self.0.cursor).take();
         if !tenants.is_empty() {

@@ -1,5 +1,6 @@
 //! Private servers from installed programs, for `countersign dev` and for tests.
 
+mod install;
 mod nats;
 mod postgres;
 mod process;

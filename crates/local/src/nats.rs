@@ -4,6 +4,7 @@ use anyhow::Result;
 use tokio::net::TcpStream;
 
 use crate::Process;
+use crate::install::{self, Program};
 
 /// A nats-server with JetStream, on loopback.
 pub struct Nats {
@@ -13,7 +14,9 @@ pub struct Nats {
 }
 
 impl Nats {
-    pub const INSTALL: &str = "`sudo apt-get install nats-server`, or `brew install nats-server`";
+    pub fn install_command() -> String {
+        install::command(&[Program::Nats])
+    }
 
     /// Debian puts it in /usr/sbin, which is not on every user's PATH.
     pub fn find() -> Option<PathBuf> {

@@ -8,9 +8,9 @@ use nix::unistd::{Uid, User};
 use sqlx::{Connection, PgConnection};
 use tokio::process::Command;
 
-use crate::{Process, secret, write_private};
+use crate::install::{self, Program};
+use crate::{Nats, Process, secret, write_private};
 
-const INSTALL: &str = "`sudo apt-get install postgresql`, or `brew install postgresql`";
 /// For data whose own folder the server's user can't reach, such as one under /root.
 const REACHABLE_ROOT: &str = "/var/lib/countersign";
 
@@ -89,10 +89,15 @@ impl Installation {
         let of_data = || debian(&fs::read_to_string(dir.join("postgres/data/PG_VERSION")).ok()?);
         let on_path = || Some(which::which("initdb").ok()?.canonicalize().ok()?.parent()?.to_owned());
         let newest = || (14..40).rev().find_map(|version| debian(&version.to_string()));
-        let bin = of_data()
-            .or_else(on_path)
-            .or_else(newest)
-            .with_context(|| format!("Postgres 14 or later is not installed. Install it with {INSTALL}"))?;
+        // Homebrew's formula isn't linked into PATH either.
+        let homebrew = || {
+            let kegs = ["/opt/homebrew", "/usr/local"].map(|prefix| Path::new(prefix).join("opt/postgresql/bin"));
+            kegs.into_iter().find(|bin| bin.join("initdb").exists())
+        };
+        let bin = of_data().or_else(on_path).or_else(newest).or_else(homebrew).with_context(|| {
+            let missing = [Program::Postgres].into_iter().chain(Nats::find().is_none().then_some(Program::Nats));
+            format!("Postgres 14 or later is not installed. Run {}", install::command(&Vec::from_iter(missing)))
+        })?;
 
         let unprivileged = || ["postgres", "nobody"].into_iter().find_map(|name| User::from_name(name).ok()?);
         let user = Uid::effective()

@@ -35,7 +35,7 @@ pub struct CallClaims {
     exp: u64,
     pub method: Method,
     pub tool: String,
-    /// Absent for Describe.
+    /// Absent from a Describe that is on nobody's behalf.
     pub requester: Option<CallRequester>,
     /// Present for Execute and Settle.
     pub approval: Option<CallApproval>,

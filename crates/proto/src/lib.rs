@@ -4,6 +4,7 @@ mod call;
 mod channel;
 mod codec;
 mod messages;
+mod requests;
 mod status;
 mod wire;
 

@@ -1,6 +1,6 @@
 //! Pairs each type with its message. Both sides are struct literals, so a field missing here doesn't compile.
 
-use countersign_types::{self as types, Code, Result};
+use countersign_types::{self as types, Result};
 
 use crate::v1;
 use crate::wire::{Wire, missing};
@@ -64,25 +64,30 @@ macro_rules! messages {
     )*};
 }
 
-/// For types that are non-exhaustive: `Type = Message, constructor(its fields) { the other fields }`
+/// For types that are non-exhaustive: `Type = Message, constructor(its fields) { the other fields, as above }`
 macro_rules! open_messages {
-    ($($name:ident = $message:ident, $new:ident($($given:ident),*) { $($set:ident),* })*) => {$(
+    ($($name:ident = $message:ident, $new:ident($($given:ident),*) { $($set:ident),* $(; $field:ident = $wire:ident)? })*) => {$(
         impl Wire<v1::$message> for types::$name {
             fn into_wire(self) -> v1::$message {
-                v1::$message { $($given: self.$given.into_wire(),)* $($set: self.$set.into_wire(),)* }
+                v1::$message {
+                    $($given: self.$given.into_wire(),)*
+                    $($set: self.$set.into_wire(),)*
+                    $($wire: self.$field.into_wire(),)?
+                }
             }
 
             fn from_wire(wire: v1::$message) -> Result<Self> {
                 #[allow(unused_mut, reason = "some constructors take every field")]
                 let mut value = Self::$new($(field(wire.$given, stringify!($given))?),*);
                 $(value.$set = field(wire.$set, stringify!($set))?;)*
+                $(value.$field = field(wire.$wire, stringify!($wire))?;)?
                 Ok(value)
             }
         }
     )*};
 }
 
-fn field<P, T: Wire<P>>(wire: P, name: &str) -> Result<T> {
+pub(crate) fn field<P, T: Wire<P>>(wire: P, name: &str) -> Result<T> {
     T::from_wire(wire).map_err(|error| error.context(name))
 }
 
@@ -104,8 +109,8 @@ messages! {
         approval_rule, approvals, origin, repeat_of, repeat, superseded_by, cancel_reason, failed_records,
         execution_result, created_by_user_id, created_at, expires_at, resolved_at, resolved_by_user_id, claimable,
         input_notes, record_groups, revised_by_user_ids, left_out_record_ids, call_left_out, restaged, undo,
-        undone_record_count, new_record_ids, http_request;
-        input = input_json, server_defaults = server_defaults_json
+        undone_record_count, new_record_ids, http_request, awaits_runtime;
+        input = input_json, server_defaults = server_defaults_json, metadata = metadata_json
     }
     Batch = Batch { id, title, write_gate, approval_url, actions }
     Intent = Intent { kind, label }
@@ -130,7 +135,9 @@ messages! {
 
     Outcome = Outcome { ok, pending_action, mutation_result, model_message }
     BatchOutcome = BatchOutcome { ok, batch, model_message }
-    Claim = ClaimResponse { granted, idempotency_key, lease_seconds, pending_action, model_message; input = input_json }
+    Claim = ClaimResponse {
+        granted, idempotency_key, lease_seconds, pending_action, model_message, record_ids; input = input_json
+    }
     ListFilter = ListRequest { status, past, agent_id, tool_name, conversation_id, page_size, page_token }
     ActionPage = ListResponse { actions, next_page_token }
     HistoryEntry = HistoryEntry { at, step, user_id, reason; detail = detail_json }
@@ -157,71 +164,6 @@ open_messages! {
         page_token
     }
     SearchPage = SearchResponse, default() { actions, next_page_token, total, total_is_exact }
-}
-
-// These requests hold JSON that stays unparsed, and have an error of their own for a missing gate.
-
-fn write_gate(wire: i32) -> Result<types::WriteGate> {
-    Wire::from_wire(wire).map_err(|_| Code::WriteGateRequired.error("name a write gate: per-write or plan-reviewed"))
-}
-
-impl Wire<v1::PrepareRequest> for types::PrepareRequest {
-    fn into_wire(self) -> v1::PrepareRequest {
-        v1::PrepareRequest {
-            tool_name: self.tool_name,
-            input_json: self.input.0,
-            write_gate: self.write_gate.into_wire(),
-            conversation_id: self.conversation_id,
-            call_id: self.call_id,
-            queue_mode: self.queue_mode.into_wire(),
-            preview_json: self.preview.into_wire(),
-        }
-    }
-
-    fn from_wire(wire: v1::PrepareRequest) -> Result<Self> {
-        let mut request = Self::new(wire.tool_name, types::JsonText(wire.input_json), write_gate(wire.write_gate)?);
-        request.conversation_id = wire.conversation_id;
-        request.call_id = wire.call_id;
-        request.queue_mode = field(wire.queue_mode, "queue_mode")?;
-        request.preview = wire.preview_json.map(types::JsonText);
-        Ok(request)
-    }
-}
-
-impl Wire<v1::PrepareBatchRequest> for types::BatchRequest {
-    fn into_wire(self) -> v1::PrepareBatchRequest {
-        v1::PrepareBatchRequest {
-            calls: self.calls.into_wire(),
-            write_gate: self.write_gate.into_wire(),
-            conversation_id: self.conversation_id,
-            title: self.title,
-            queue_mode: self.queue_mode.into_wire(),
-        }
-    }
-
-    fn from_wire(wire: v1::PrepareBatchRequest) -> Result<Self> {
-        let mut request = Self::new(wire.conversation_id, field(wire.calls, "calls")?, write_gate(wire.write_gate)?);
-        request.title = wire.title;
-        request.queue_mode = field(wire.queue_mode, "queue_mode")?;
-        Ok(request)
-    }
-}
-
-impl Wire<v1::BatchCall> for types::BatchCall {
-    fn into_wire(self) -> v1::BatchCall {
-        v1::BatchCall {
-            call_id: self.call_id,
-            tool_name: self.tool_name,
-            input_json: self.input.0,
-            bindings: self.bindings.into_wire(),
-            preview_json: self.preview.into_wire(),
-        }
-    }
-
-    fn from_wire(wire: v1::BatchCall) -> Result<Self> {
-        let mut call = Self::new(wire.call_id, wire.tool_name, types::JsonText(wire.input_json));
-        call.bindings = field(wire.bindings, "bindings")?;
-        call.preview = wire.preview_json.map(types::JsonText);
-        Ok(call)
-    }
+    PublishedEvent = PublishedEvent, default() { event_id, subject; payload = payload_json }
+    DomainEventPage = ListDomainEventsResponse, default() { events, truncated }
 }

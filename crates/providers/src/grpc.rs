@@ -42,12 +42,30 @@ struct ModuleTool<'a> {
     name: &'a str,
 }
 
+impl Module {
+    async fn describe<'a>(
+        &'a self,
+        tool: &'a Tool,
+        claims: CallClaims,
+    ) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)> {
+        let request = self.signed(&claims, v1::DescribeRequest {})?;
+        let contract = self.contracts.of(tool, self.answer(self.client.clone().describe(request)).await?)?;
+        Ok((contract, Box::new(ModuleTool { module: self, name: &tool.name })))
+    }
+}
+
 #[async_trait]
 impl Provider for Module {
     async fn open<'a>(&'a self, tool: &'a Tool) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)> {
-        let request = self.signed(&CallClaims::new(Method::Describe, &tool.name), v1::DescribeRequest {})?;
-        let contract = self.contracts.of(tool, self.answer(self.client.clone().describe(request)).await?)?;
-        Ok((contract, Box::new(ModuleTool { module: self, name: &tool.name })))
+        self.describe(tool, CallClaims::new(Method::Describe, &tool.name)).await
+    }
+
+    async fn open_for<'a>(
+        &'a self,
+        tool: &'a Tool,
+        requester: &Requester,
+    ) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)> {
+        self.describe(tool, claims(Method::Describe, &tool.name, requester)).await
     }
 
     async fn settle(&self, staged: &Staged, tombstone: Failure) -> Result<Receipt> {

@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub use check::Findings;
 pub use contract::Contract;
 use countersign_domain::action::Staged;
+use countersign_domain::caller::Requester;
 use countersign_domain::config::{Config, Problem, Tool};
 use countersign_types::{Code, Failure, Receipt, Result};
 use futures::future::BoxFuture;
@@ -57,14 +58,14 @@ impl Providers {
     }
 
     /// The tool as its provider has it at this moment.
-    pub async fn open<'a>(&'a self, tool: &'a Tool) -> Result<OpenTool<'a>> {
-        let (contract, backend) = self.provider_of(tool)?.open(tool).await?;
+    pub async fn open<'a>(&'a self, tool: &'a Tool, requester: &Requester) -> Result<OpenTool<'a>> {
+        let (contract, backend) = self.provider_of(tool)?.open_for(tool, requester).await?;
         Ok(OpenTool { tool, contract, config: &self.config, backend })
     }
 
     /// As [`Providers::open`], provided that the tool still means what it meant when `staged` was shown.
     pub async fn reopen(&self, staged: &Staged) -> Result<OpenTool<'_>> {
-        let tool = self.open(self.tool_of(staged)?).await?;
+        let tool = self.open(self.tool_of(staged)?, &staged.requester).await?;
         if tool.contract.fingerprint != staged.target_fingerprint {
             return Err(points_elsewhere());
         }

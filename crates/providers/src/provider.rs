@@ -21,6 +21,11 @@ pub(crate) trait Provider: Send + Sync {
     /// The tool as the provider has it at this moment.
     async fn open<'a>(&'a self, tool: &'a Tool) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)>;
 
+    /// For a provider whose tools may differ by who asks.
+    async fn open_for<'a>(&'a self, tool: &'a Tool, _: &Requester) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)> {
+        self.open(tool).await
+    }
+
     /// The action's receipt, or else the tombstone, committed so that no stalled attempt can write later.
     async fn settle(&self, _staged: &Staged, _tombstone: Failure) -> Result<Receipt> {
         Err(points_elsewhere())

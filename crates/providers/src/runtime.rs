@@ -29,8 +29,12 @@ impl Provider for Runtime {
         let ToolKind::Runtime(own) = &tool.kind else {
             return Err(Code::Internal.error("the tool is not a runtime's"));
         };
-        let described =
-            ToolDescription { input_schema: own.input_schema.clone(), intent: own.intent, ..Default::default() };
+        let described = ToolDescription {
+            input_schema: own.input_schema.clone(),
+            intent: own.intent,
+            skips_records: own.skips_records,
+            ..Default::default()
+        };
         Ok((self.0.of(tool, described)?, Box::new(RuntimeTool)))
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use countersign_domain::caller::Caller;
+use countersign_domain::caller::{Bearer, Caller};
 use countersign_domain::config::{Issuer, IssuerKey, Problem};
 use countersign_types::Result;
 use jsonwebtoken::{Header, Validation};
 use serde_json::Value;
 
-use crate::claims::{caller, claim, rejected};
+use crate::claims::{bearer, claim, rejected};
 use crate::issuer_keys::Keys;
 
 const CLOCK_SKEW_SECONDS: u64 = 30;
@@ -31,7 +31,8 @@ impl Authenticator {
                 Problem::new(&path, message, "give the issuer a usable key; `openssl rand -hex 32` makes a secret")
             })?;
             if secret_of(issuer).is_some_and(|secret| {
-                issuers.values().any(|other| other.kind != issuer.kind && secret_of(other).as_ref() == Some(&secret))
+                let mut apart = issuers.values().filter(|other| !other.kind.may_share_key_with(issuer.kind));
+                apart.any(|other| secret_of(other).as_ref() == Some(&secret))
             }) {
                 return Err(Problem::new(
                     &path,
@@ -45,6 +46,10 @@ impl Authenticator {
     }
 
     pub async fn caller(&self, token: &str) -> Result<Caller> {
+        self.bearer(token).await?.caller()
+    }
+
+    pub async fn bearer(&self, token: &str) -> Result<Bearer> {
         // Unverified, and used only to choose the issuers to verify against.
         let peeked =
             jsonwebtoken::dangerous::insecure_decode::<Value>(token).map_err(|_| rejected("it is not a JWT"))?;
@@ -53,7 +58,7 @@ impl Authenticator {
         for (issuer, keys) in self.issuers.iter().filter(|(issuer, _)| peeked.claims["iss"] == issuer.issuer) {
             match verify(token, &peeked.header, issuer, keys).await {
                 Ok(_) if accepted.as_ref().is_some_and(|(first, _)| first.kind != issuer.kind) => {
-                    return Err(rejected("it is valid for both an agent and a person"));
+                    return Err(rejected("it is valid for more than one kind of caller"));
                 }
                 Ok(claims) => _ = accepted.get_or_insert((issuer, claims)),
                 // Without this issuer's keys, nothing shows that the token isn't of its kind as well.
@@ -62,7 +67,7 @@ impl Authenticator {
             }
         }
         let (issuer, claims) = accepted.ok_or(refusal)?;
-        caller(issuer, &claims)
+        bearer(issuer, &claims)
     }
 }
 

@@ -1,6 +1,6 @@
 //! From a verified token's claims to a caller.
 
-use countersign_domain::caller::{Agent, Caller, Features, Person, Requester};
+use countersign_domain::caller::{Agent, Bearer, Caller, EVERY_TENANT, Features, Person, Requester, Worker};
 use countersign_domain::config::{CallerKind, ClaimPaths, Issuer};
 use countersign_domain::intake::check_id;
 use countersign_types::{Code, Error, Result};
@@ -14,7 +14,7 @@ pub fn claim<'a>(claims: &'a Value, path: &str) -> &'a Value {
     if path.starts_with('/') { claims.pointer(path).unwrap_or(&Value::Null) } else { &claims[path] }
 }
 
-pub fn caller(issuer: &Issuer, claims: &Value) -> Result<Caller> {
+pub fn bearer(issuer: &Issuer, claims: &Value) -> Result<Bearer> {
     let optional = |path: &str| {
         let text = match claim(claims, path) {
             Value::Null => return Ok(None),
@@ -29,19 +29,27 @@ pub fn caller(issuer: &Issuer, claims: &Value) -> Result<Caller> {
     let required = |path: &str| optional(path)?.ok_or_else(|| rejected(format_args!("it has no claim {path}")));
 
     let paths = &issuer.claims;
-    let user_id = required(&paths.user)?;
     let no_tenant = || Code::TenantScopeMissing.error(format_args!("the token has no claim {}", paths.tenant));
-    let tenant_id = issuer.tenant.clone().map_or_else(|| optional(&paths.tenant)?.ok_or_else(no_tenant), Ok)?;
-    let organization_id = optional(&paths.organization)?;
-    let features = features(issuer, claims);
+    let tenant = || issuer.tenant.clone().map_or_else(|| optional(&paths.tenant)?.ok_or_else(no_tenant), Ok);
+    let agent = || issuer.agent.clone().map_or_else(|| required(&paths.agent), Ok);
+    let (organization_id, features) = (optional(&paths.organization)?, features(issuer, claims));
     Ok(match issuer.kind {
         CallerKind::Person => {
-            Caller::Person(admit(issuer, claims, Person { tenant_id, organization_id, user_id, features })?)
+            let person = Person { user_id: required(&paths.user)?, tenant_id: tenant()?, organization_id, features };
+            Bearer::Caller(Caller::Person(admit(issuer, claims, person)?))
         }
         CallerKind::Agent => {
-            let agent_id = issuer.agent.clone().map_or_else(|| required(&paths.agent), Ok)?;
-            let requester = Requester { tenant_id, organization_id, user_id, agent_id };
-            Caller::Agent(Agent { requester, features })
+            let requester = Requester {
+                user_id: required(&paths.user)?,
+                tenant_id: tenant()?,
+                organization_id,
+                agent_id: agent()?,
+            };
+            Bearer::Caller(Caller::Agent(Agent { requester, features }))
+        }
+        CallerKind::Worker => {
+            let tenant_id = Some(tenant()?).filter(|tenant| tenant != EVERY_TENANT);
+            Bearer::Worker(Worker { tenant_id, organization_id, agent_id: agent()? })
         }
     })
 }

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use admission::{Admission, Purpose, begin_waiting, overloaded, tenant_share};
 pub use auth::Authenticator;
-use countersign_domain::caller::Caller;
+use countersign_domain::caller::{Bearer, Caller};
 use countersign_domain::config::Config;
 use countersign_domain::view::Views;
 use countersign_events::Bus;
@@ -51,11 +51,20 @@ impl Gate {
     where
         F: Future<Output = Result<Out>>,
     {
+        self.answer_bearer(request, |bearer, message| async { handle(bearer.caller()?, message).await }).await
+    }
+
+    /// For the few RPCs that a worker may call too.
+    pub async fn answer_bearer<In, Out, F: Future<Output = Result<Out>>>(
+        &self,
+        request: Request<In>,
+        handle: impl FnOnce(Bearer, In) -> F,
+    ) -> Answer<Out> {
         let (metadata, _, message) = request.into_parts();
         let answer = async {
-            let caller = self.auth.caller(bearer_token(&metadata)?).await?;
-            admission::charge_to(caller.tenant_id())?;
-            handle(caller, message).await
+            let bearer = self.auth.bearer(bearer_token(&metadata)?).await?;
+            admission::charge_to(bearer.tenant_id())?;
+            handle(bearer, message).await
         };
         answer.await.map(Response::new).map_err(to_status)
     }

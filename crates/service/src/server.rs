@@ -95,6 +95,6 @@ impl Gate {
             let _guard = drained.drop_guard_ref();
             serve.await
         };
-        tokio::join!(serve, countersign_events::relay(&self.store, &self.bus, &drained)).0
+        tokio::join!(serve, countersign_events::relay(&self.store, &self.bus, &self.config, &drained)).0
     }
 }

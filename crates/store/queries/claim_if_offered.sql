@@ -1,6 +1,6 @@
 WITH claimed AS (
     UPDATE ai_pending_actions
-    SET claim_id = $2, attempts = 1, lease_token = $3,
+    SET claim_id = $2, attempts = 1, lease_token = $3, failed_records = $7::text::json,
         lease_expires_at = clock_timestamp() + make_interval(secs => $4),
         deadline_at = clock_timestamp() + make_interval(secs => $5)
     -- The coalesce keeps the plan off the index of all leases.

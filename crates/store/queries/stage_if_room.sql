@@ -15,7 +15,7 @@ WITH new AS (
         record_version, side_effects_summary, target_fingerprint, runs_in_runtime, skips_records, undoable,
         idempotency_key, generation, batch_id, batch_position, batch_title, approved_by_name, bindings, approval_rule,
         revised_by_user_ids, origin, repeat_of, repeat, input_notes, record_groups, plan, left_out,
-        http_request, server_defaults, traceparent, created_at, expires_at
+        http_request, server_defaults, metadata, traceparent, created_at, expires_at
     )
     SELECT
         id, tenant_id, organization_id, created_by_user_id, agent_id, tool_name, conversation_id, call_id, tier,
@@ -23,7 +23,7 @@ WITH new AS (
         record_version, side_effects_summary, target_fingerprint, runs_in_runtime, skips_records, undoable,
         idempotency_key, generation, batch_id, batch_position, batch_title, approved_by_name, bindings, approval_rule,
         revised_by_user_ids, origin, repeat_of, repeat, input_notes, record_groups, plan, left_out,
-        http_request, server_defaults, traceparent,
+        http_request, server_defaults, metadata, traceparent,
         statement_timestamp(), statement_timestamp() + make_interval(secs => ttl)
     FROM new JOIN room USING (tenant_id, created_by_user_id, agent_id)
     WHERE (SELECT set_config('lock_timeout', $6, true)) <> ''

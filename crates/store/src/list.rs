@@ -47,6 +47,28 @@ impl Store {
         self.page(&ids, page_size as usize).await
     }
 
+    /// Newest first, and not yet narrowed to what the viewer may see. `call_keys` are those that the call could have.
+    pub async fn find_call(
+        &self,
+        viewer: &Viewer<'_>,
+        conversation_id: &str,
+        call_id: &str,
+        call_keys: &[String],
+    ) -> Result<Vec<StoredAction>> {
+        let (tenant_id, user_id, limit) = (viewer.tenant_id, viewer.user_id, i64::from(page_size(None)));
+        let query = sqlx::query_file_scalar!(
+            "queries/find_call.sql",
+            tenant_id,
+            conversation_id,
+            call_id,
+            user_id,
+            call_keys,
+            limit
+        );
+        let ids = self.run(async |db| query.fetch_all(db).await).await?;
+        Ok(self.page(&ids, ids.len()).await?.0)
+    }
+
     /// Those of the tenants in which some action has changed since `cursor`, or all without one, and the next cursor.
     pub async fn changed_tenants(&self, tenant_ids: &[String], cursor: Option<&str>) -> Result<(Vec<String>, String)> {
         let query = sqlx::query_file!("queries/changed_tenants.sql", tenant_ids, cursor);

@@ -1,6 +1,11 @@
 use std::time::Duration;
 
-use countersign_types::{ActionEvent, DomainEvent, ExecutionResult, FailedRecord, Result, Status};
+use countersign_domain::ids::ActionId;
+use countersign_domain::subject::APPROVED;
+use countersign_types::{
+    ActionEvent, DomainEvent, DomainEventPage, ExecutionResult, FailedRecord, PublishedEvent, Result, Status,
+};
+use serde_json::{Map, Value};
 use sqlx::types::Json;
 use time::OffsetDateTime;
 use uuid::Uuid;
@@ -90,14 +95,15 @@ impl Store {
         let query = sqlx::query_file!("queries/events.sql", row_ids).map(|row| {
             let Json(status) = row.status;
             let expired = status == Status::Expired;
-            let payload = match row.domain_event {
-                Some(Json(event)) => Payload::Domain {
+            let payload = match (row.domain_event, row.resolved_at) {
+                (None, None) => return None,
+                (Some(Json(event)), _) => Payload::Domain {
                     event,
                     action_id: row.action_id,
                     tenant_id: row.tenant_id,
                     organization_id: row.organization_id,
                 },
-                None => Payload::Action(Box::new(ActionEvent {
+                (None, Some(resolved_at)) => Payload::Action(Box::new(ActionEvent {
                     event_id: row.event_id,
                     category: "system".into(),
                     entity: "ai_pending_action".into(),
@@ -109,21 +115,40 @@ impl Store {
                     organization_id: row.organization_id,
                     user_id: row.created_by_user_id,
                     conversation_id: row.conversation_id,
+                    call_id: row.call_id,
+                    metadata: row.metadata.map(|Json(metadata)| metadata).unwrap_or_default(),
                     resolved_by_user_id: row.resolved_by_user_id,
-                    resolved_at: row.resolved_at,
+                    resolved_at,
                     execution_result: row.execution_result.map(|Json(result)| result),
                     failed_records: row.failed_records.map(|Json(records)| records).unwrap_or_default(),
                     batch_id: row.batch_id,
                     reason: row.cancel_reason,
                     superseded_by: row.superseded_by,
                     expires_at: expired.then_some(row.expires_at),
-                    expired_at: expired.then_some(row.resolved_at),
+                    expired_at: expired.then_some(resolved_at),
                     truncated_fields: Vec::new(),
                 })),
             };
-            OutboxEvent { row_id: row.id, event_id: row.event_id, traceparent: row.traceparent, payload }
+            Some(OutboxEvent { row_id: row.id, event_id: row.event_id, traceparent: row.traceparent, payload })
         });
-        self.run(async |db| query.fetch_all(db).await).await
+        Ok(self.run(async |db| query.fetch_all(db).await).await?.into_iter().flatten().collect())
+    }
+
+    /// Those that the action's provider gave, whether or not NATS has them yet.
+    pub async fn domain_events(&self, id: ActionId) -> Result<DomainEventPage> {
+        const MAX_EVENTS: u16 = 1000;
+        const MAX_BYTES: i64 = 4 << 20;
+        let limit = i64::from(MAX_EVENTS) + 1;
+        let query = sqlx::query_file!("queries/domain_events.sql", id.0, APPROVED, limit, MAX_BYTES).map(|row| {
+            let (Json(DomainEvent { subject, payload }), mut event) = (row.event?, PublishedEvent::default());
+            (event.event_id, event.subject, event.payload) = (row.event_id, subject, payload);
+            Some(event)
+        });
+        let rows = self.run(async |db| query.fetch_all(db).await).await?;
+        let (found, mut page) = (rows.len(), DomainEventPage::default());
+        page.events = rows.into_iter().flatten().take(MAX_EVENTS.into()).collect();
+        page.truncated = page.events.len() < found;
+        Ok(page)
     }
 }
 

@@ -49,7 +49,12 @@ pub struct Action {
     pub agent_id: String,
     pub tool_name: String,
     pub conversation_id: Option<String>,
+    /// A revised or refreshed action has its original's, as it has its `metadata`.
     pub call_id: Option<String>,
+    /// What the agent's runtime attached to the call.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub metadata: Map<String, Value>,
     pub status: Status,
     pub tier: Tier,
     pub write_gate: WriteGate,
@@ -85,6 +90,9 @@ pub struct Action {
     pub runs_in_runtime: bool,
     /// It is approved, its turn has come, and no runtime has claimed it yet.
     pub claimable: bool,
+    /// It is approved, and its runtime has yet to claim it. Its turn may not have come.
+    #[serde(default)]
+    pub awaits_runtime: bool,
     /// The provider can write some records and leave others.
     pub skips_records: bool,
     /// Once confirmed, Undo can stage the inverse.
@@ -141,6 +149,11 @@ impl Action {
     /// Why the action failed, if it did.
     pub fn failure(&self) -> Option<&Failure> {
         self.execution_result.as_ref()?.error.as_ref()
+    }
+
+    /// It failed as `outcome_unknown`, and so may have written.
+    pub fn is_in_doubt(&self) -> bool {
+        self.failure().is_some_and(|failure| failure.is(crate::Code::OutcomeUnknown))
     }
 }
 

@@ -4,7 +4,7 @@ use time::OffsetDateTime;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Action, Batch, ExecutionResult};
+use crate::{Action, Batch, ExecutionResult, Status};
 
 /// Tells a host which card to render, and with what.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -47,6 +47,13 @@ pub struct Outcome {
     pub model_message: String,
 }
 
+impl Outcome {
+    /// Whether the action is known to have written, some of its records at least.
+    pub fn is_written(&self) -> bool {
+        self.pending_action.status == Status::Confirmed
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BatchOutcome {
@@ -64,6 +71,9 @@ pub struct Claim {
     pub granted: bool,
     /// The approved input, with its bindings filled in. Null unless granted.
     pub input: Value,
+    /// The records to write: those that were shown, less the stale and the declined. Empty unless granted.
+    #[serde(default)]
+    pub record_ids: Vec<String>,
     /// Pass this to whatever the tool calls, so that it too can drop a repeat.
     pub idempotency_key: Option<String>,
     /// Renew well within this many seconds, until the report.

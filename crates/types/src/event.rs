@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use time::OffsetDateTime;
+use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{ExecutionResult, FailedRecord, Status};
@@ -25,6 +26,11 @@ pub struct ActionEvent {
     /// The requester.
     pub user_id: String,
     pub conversation_id: Option<String>,
+    #[serde(default)]
+    pub call_id: Option<String>,
+    /// What the agent's runtime attached to the call.
+    #[serde(default)]
+    pub metadata: Map<String, Value>,
     pub resolved_by_user_id: Option<String>,
     #[serde(with = "time::serde::rfc3339")]
     pub resolved_at: OffsetDateTime,
@@ -58,4 +64,24 @@ pub struct DomainEvent {
     pub subject: String,
     /// The gate adds `eventId`, `pendingActionId`, `tenantId` and `organizationId`.
     pub payload: Map<String, Value>,
+}
+
+/// A domain event of a confirmed action.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PublishedEvent {
+    /// As on NATS.
+    pub event_id: Uuid,
+    pub subject: String,
+    #[schema(value_type = Object)]
+    pub payload: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct DomainEventPage {
+    pub events: Vec<PublishedEvent>,
+    /// There were more than 1,000, or more than 4 MiB of them.
+    pub truncated: bool,
 }

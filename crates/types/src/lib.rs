@@ -23,7 +23,7 @@ pub use action::{
 };
 pub use answer::{ActionPage, BatchOutcome, Changes, Claim, Identity, Outcome, Prepared, PreparedBatch, UiPart};
 pub use error::{Code, Error, Failure, Result};
-pub use event::{ACTION_SUBJECTS, ActionEvent, DomainEvent};
+pub use event::{ACTION_SUBJECTS, ActionEvent, DomainEvent, DomainEventPage, PublishedEvent};
 pub use history::{HistoryEntry, Step};
 pub use http_request::HttpRequest;
 pub use json::JsonText;

@@ -19,6 +19,10 @@ pub struct PrepareRequest {
     /// For a `runtime` tool: a [`Preview`] of what it would change.
     #[schema(value_type = Option<Preview>)]
     pub preview: Option<JsonText>,
+    /// A small object of the runtime's own, which the action and its events give back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    metadata: Option<JsonText>,
 }
 
 impl PrepareRequest {
@@ -31,6 +35,7 @@ impl PrepareRequest {
             call_id: None,
             queue_mode: None,
             preview: None,
+            metadata: None,
         }
     }
 
@@ -44,6 +49,16 @@ impl PrepareRequest {
     pub fn preview(mut self, preview: &Preview) -> Self {
         self.preview = Some(serde_json::json!(preview).into());
         self
+    }
+
+    /// Attaches a small JSON object, which the action and its events give back.
+    pub fn metadata(mut self, metadata: impl Into<JsonText>) -> Self {
+        self.metadata = Some(metadata.into());
+        self
+    }
+
+    pub fn sent_metadata(&self) -> Option<&JsonText> {
+        self.metadata.as_ref()
     }
 }
 
@@ -84,6 +99,10 @@ pub struct BatchCall {
     /// For a `runtime` tool: a [`Preview`] of what it would change.
     #[schema(value_type = Option<Preview>)]
     pub preview: Option<JsonText>,
+    /// A small object of the runtime's own, which the action and its events give back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    metadata: Option<JsonText>,
 }
 
 impl BatchCall {
@@ -94,6 +113,7 @@ impl BatchCall {
             input: input.into(),
             bindings: Vec::new(),
             preview: None,
+            metadata: None,
         }
     }
 
@@ -105,6 +125,16 @@ impl BatchCall {
             result_pointer: result_pointer.into(),
         });
         self
+    }
+
+    /// Attaches a small JSON object, which the action and its events give back.
+    pub fn metadata(mut self, metadata: impl Into<JsonText>) -> Self {
+        self.metadata = Some(metadata.into());
+        self
+    }
+
+    pub fn sent_metadata(&self) -> Option<&JsonText> {
+        self.metadata.as_ref()
     }
 }
 

@@ -1,8 +1,10 @@
 //! Claim, Renew and Report: an agent's runtime runs its own tool under the gate's lease.
 
+use std::collections::HashMap;
+
 use countersign_domain::action::{Proposal, StoredAction};
-use countersign_domain::caller::Caller;
-use countersign_domain::ids::{ClaimId, ProposalId};
+use countersign_domain::caller::{Bearer, Caller};
+use countersign_domain::ids::{ActionId, ClaimId, ProposalId};
 use countersign_domain::message;
 use countersign_domain::phase::{NextStep, next_step};
 use countersign_store::{Approved, Guarded, Renewal, Start, Store};
@@ -15,8 +17,9 @@ use crate::Execution;
 
 impl Execution {
     /// The calling agent's own action, on a tool that its runtime runs.
-    pub async fn runtime_action(&self, caller: Caller, id: ProposalId) -> Result<Proposal> {
-        let proposal = self.visible(&Caller::Agent(caller.agent()?), id).await?;
+    pub async fn runtime_action(&self, bearer: Bearer, id: ActionId) -> Result<Proposal> {
+        let agent = self.acting_on(bearer, id).await?.agent()?;
+        let proposal = self.visible(&Caller::Agent(agent), ProposalId::Action(id)).await?;
         if !proposal.first().staged.runs_in_runtime {
             return Err(Code::InvalidRequest.error("the gate runs this tool itself; wait for its outcome"));
         }
@@ -31,8 +34,12 @@ impl Execution {
             NextStep::AwaitReport(holder) if holder == claim => self.try_claim(action, claim, Vec::new()).await?,
             _ => None,
         };
-        let action = self.gate.views.action(self.gate.store.reload(action).await?);
+        let action = self.gate.store.reload(action).await?;
+        let to_write = action.written_records().into_iter().filter(|_| approved.is_some());
+        let record_ids = to_write.map(|record| record.record_id.clone()).collect();
+        let action = self.gate.views.action(action);
         Ok(Claim {
+            record_ids,
             granted: approved.is_some(),
             input: approved.as_ref().map(|approved| approved.input().clone()).unwrap_or_default(),
             idempotency_key: approved.map(|approved| approved.action_id().to_string()),
@@ -50,10 +57,13 @@ impl Execution {
         stale: Vec<FailedRecord>,
     ) -> Result<Option<Approved>> {
         let (store, timing) = (&self.gate.store, &self.gate.config.timing);
+        let mut narrowed = action.clone();
+        narrowed.failed_records.extend_from_slice(&stale);
+        let can_run = stale.is_empty() || (action.staged.skips_stale_records() && !narrowed.has_nothing_left());
         let refusal = match self.providers.reopen(&action.staged).await {
             Err(error) => Receipt::failed(error),
-            Ok(_) if !stale.is_empty() => Receipt::all_failed(stale),
-            Ok(tool) => match store.claim(action, claim, &tool.contract.schema, timing).await? {
+            Ok(_) if !can_run => Receipt::all_failed(stale),
+            Ok(tool) => match store.claim(&narrowed, claim, &tool.contract.schema, timing).await? {
                 Start::Started(approved) => return Ok(Some(*approved)),
                 Start::LeaseLost => return Ok(None),
                 Start::Barred(error) => Receipt::failed(error),
@@ -84,8 +94,7 @@ impl Execution {
             Report::Output(output) => Receipt {
                 output: parse_lossless(&output.0).unwrap_or_else(|_| Value::String(escape_nul(&output.0))),
                 written: action
-                    .staged
-                    .records
+                    .written_records()
                     .iter()
                     .map(|record| RecordVersion { record_id: record.record_id.clone(), version: None })
                     .collect(),
@@ -111,14 +120,15 @@ impl Execution {
 }
 
 fn stale_records(action: &StoredAction, current: &[RecordVersion]) -> Result<Vec<FailedRecord>> {
+    let current: HashMap<_, _> = current.iter().rev().map(|record| (&record.record_id, &record.version)).collect();
     let mut stale = Vec::new();
-    for shown in action.staged.versions() {
+    for shown in action.written_records().into_iter().filter(|record| record.record_version.is_some()) {
         let missing = || {
             Code::InvalidRequest
                 .error(format_args!("the claim needs the current version of record {:?}", shown.record_id))
         };
-        if *current.iter().find(|record| record.record_id == shown.record_id).ok_or_else(missing)? != shown {
-            stale.push(FailedRecord::stale(shown.record_id));
+        if **current.get(&shown.record_id).ok_or_else(missing)? != shown.record_version {
+            stale.push(FailedRecord::stale(&shown.record_id));
         }
     }
     Ok(stale)

@@ -6,7 +6,7 @@ use countersign_domain::action::{Proposal, expired};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Person;
 use countersign_domain::ids::ProposalId;
-use countersign_domain::phase::{NextStep, next_step};
+use countersign_domain::phase::{NextStep, Phase, next_step};
 use countersign_domain::policy::Access;
 use countersign_domain::verdict::{Selection, Verdict};
 use countersign_events::Topic;
@@ -22,6 +22,8 @@ use tracing::{Instrument, Span};
 
 use crate::write::Begun;
 use crate::{Execution, metrics};
+
+const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
 
 /// What the last approval that was needed leads to.
 struct Run<'a> {
@@ -60,6 +62,9 @@ impl Execution {
             return Ok(proposal);
         }
         let deadline = Instant::now() + wait;
+        if wait_seconds.is_none() && proposal.actions().iter().any(|action| action.staged.runs_in_runtime) {
+            return self.wait_while_claimed(id, proposal, deadline).await;
+        }
         // This replica's own run of a single action brings the ending with it, which saves reading it back.
         if let ProposalId::Action(_) = id
             && let Ok(Ok(Some(ended))) = timeout_at(deadline, run).await
@@ -67,6 +72,20 @@ impl Execution {
             return Ok(Proposal::new(vec![ended], proposal.read_at).unwrap_or(proposal));
         }
         self.wait_until(watch, id, proposal, deadline, Proposal::has_ended).await
+    }
+
+    /// A runtime that is waiting claims at once. One that isn't may be waiting for this very answer.
+    async fn wait_while_claimed(&self, id: ProposalId, mut proposal: Proposal, deadline: Instant) -> Result<Proposal> {
+        loop {
+            let watch = self.gate.bus.waiters.watch(Topic::End(id));
+            proposal = self.gate.store.load(&proposal.requester().tenant_id, id).await?;
+            let look_again = deadline.min(Instant::now() + CLAIM_PATIENCE);
+            proposal = self.wait_until(watch, id, proposal, look_again, Proposal::has_ended).await?;
+            let is_unclaimed = proposal.actions().iter().any(|action| action.phase == Phase::Offered);
+            if proposal.has_ended() || is_unclaimed || look_again == deadline || self.gate.stopping.is_cancelled() {
+                return Ok(proposal);
+            }
+        }
     }
 
     /// Goes round again only when another request has changed the proposal, which can happen only so often.

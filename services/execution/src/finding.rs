@@ -20,7 +20,7 @@ impl Execution {
         let proposal = store.load(&person.tenant_id, id).await?;
         Approvers::of(&proposal, &self.gate.config).check_involved(person)?;
         let action = proposal.first();
-        if !action.failure().is_some_and(|failure| failure.is(Code::OutcomeUnknown)) {
+        if !action.is_in_doubt() {
             return Err(Code::InvalidStatus.error("only an action whose outcome is unknown takes a finding"));
         }
         let (text, detail) = (note("note", text)?, json!({"written": written}));

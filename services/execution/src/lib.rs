@@ -16,6 +16,7 @@ mod runner;
 mod selection;
 mod slack;
 mod wait;
+mod worker;
 mod write;
 
 use std::collections::HashMap;

@@ -2,6 +2,8 @@ use countersign_domain::action::{Proposal, StoredAction};
 use countersign_domain::approval::Approvers;
 use countersign_domain::caller::Caller;
 use countersign_domain::ids::ProposalId;
+use countersign_domain::intake::check_id;
+use countersign_domain::keys::call_key;
 use countersign_domain::search::{CheckedSearch, Place, bad_page_token, check_filters};
 use countersign_store::Viewer;
 use countersign_types::{Action, ActionPage, ListFilter, Result, Search, SearchPage};
@@ -25,6 +27,18 @@ impl Execution {
         let (stored, has_more) = self.gate.store.list(&Viewer::new(caller, &self.gate.config), &filter, before).await?;
         let next_page_token = stored.last().filter(|_| has_more).map(|last| last.id().to_string());
         Ok(ActionPage { actions: self.shown_to(caller, stored), next_page_token })
+    }
+
+    pub async fn find_call(&self, caller: &Caller, conversation_id: &str, call_id: &str) -> Result<Vec<Action>> {
+        check_id("conversationId", conversation_id).and(check_id("callId", call_id))?;
+        let config = &self.gate.config;
+        let requesters = match caller {
+            Caller::Agent(agent) => vec![agent.requester.clone()],
+            Caller::Person(person) => config.agents.keys().map(|agent_id| person.through(agent_id)).collect(),
+        };
+        let keys: Vec<_> = requesters.iter().map(|own| call_key(own, Some(conversation_id), call_id)).collect();
+        let found = self.gate.store.find_call(&Viewer::new(caller, config), conversation_id, call_id, &keys).await?;
+        Ok(self.shown_to(caller, found))
     }
 
     pub async fn search(&self, caller: &Caller, search: Search) -> Result<SearchPage> {

@@ -9,8 +9,12 @@ use tonic::Request;
 
 use crate::Execution;
 
+fn action_id(id: &str) -> Result<ActionId> {
+    parse_id(id).map(ActionId)
+}
+
 fn action(id: &str) -> Result<ProposalId> {
-    parse_id(id).map(ActionId).map(ProposalId::Action)
+    action_id(id).map(ProposalId::Action)
 }
 
 fn batch(id: &str) -> Result<ProposalId> {
@@ -92,10 +96,21 @@ impl ExecutionService for Execution {
             .await
     }
 
+    async fn wait_for_claimable(&self, request: Request<v1::WaitForClaimableRequest>) -> Answer<v1::ListResponse> {
+        self.gate
+            .answer_bearer(request, |bearer, request| async move {
+                let except: Vec<_> = Wire::from_wire(request.except_action_ids)?;
+                let found = self.wait_for_claimable(bearer, &request.tool_names, &except, request.wait_seconds).await?;
+                let actions = found.into_iter().map(|action| self.gate.views.action(action).into_wire()).collect();
+                Ok(v1::ListResponse { actions, next_page_token: None })
+            })
+            .await
+    }
+
     async fn claim(&self, request: Request<v1::ClaimRequest>) -> Answer<v1::ClaimResponse> {
         self.gate
-            .answer(request, |caller, request| async move {
-                let stored = self.runtime_action(caller, action(&request.action_id)?).await?;
+            .answer_bearer(request, |bearer, request| async move {
+                let stored = self.runtime_action(bearer, action_id(&request.action_id)?).await?;
                 let claim = ClaimId::new(request.claim_id)?;
                 Ok(self.claim(stored, &claim, Wire::from_wire(request.versions)?).await?.into_wire())
             })
@@ -104,8 +119,8 @@ impl ExecutionService for Execution {
 
     async fn renew(&self, request: Request<v1::RenewRequest>) -> Answer<v1::RenewResponse> {
         self.gate
-            .answer(request, |caller, request| async move {
-                let stored = self.runtime_action(caller, action(&request.action_id)?).await?;
+            .answer_bearer(request, |bearer, request| async move {
+                let stored = self.runtime_action(bearer, action_id(&request.action_id)?).await?;
                 let claim = ClaimId::new(request.claim_id)?;
                 self.renew(&stored, &claim).await.map(|()| v1::RenewResponse {})
             })
@@ -114,8 +129,8 @@ impl ExecutionService for Execution {
 
     async fn report(&self, request: Request<v1::ReportRequest>) -> Answer<v1::Outcome> {
         self.gate
-            .answer(request, |caller, request| async move {
-                let stored = self.runtime_action(caller, action(&request.action_id)?).await?;
+            .answer_bearer(request, |bearer, request| async move {
+                let stored = self.runtime_action(bearer, action_id(&request.action_id)?).await?;
                 let claim = ClaimId::new(request.claim_id)?;
                 let report = match request.result {
                     Some(v1::report_request::Result::OutputJson(text)) => Report::Output(JsonText(text)),
@@ -130,7 +145,8 @@ impl ExecutionService for Execution {
 
     async fn get(&self, request: Request<v1::GetRequest>) -> Answer<v1::Action> {
         self.gate
-            .answer(request, |caller, request| async move {
+            .answer_bearer(request, |bearer, request| async move {
+                let caller = self.acting_on(bearer, action_id(&request.action_id)?).await?;
                 let proposal = self.visible(&caller.reader()?, action(&request.action_id)?).await?;
                 Ok(self.gate.views.action(proposal.into_first()).into_wire())
             })
@@ -149,6 +165,27 @@ impl ExecutionService for Execution {
         self.gate
             .answer(request, |caller, request| async {
                 Ok(self.list(&caller.reader()?, Wire::from_wire(request)?).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn find_call(&self, request: Request<v1::FindCallRequest>) -> Answer<v1::ListResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let found = self.find_call(&caller.reader()?, &request.conversation_id, &request.call_id).await?;
+                Ok(v1::ListResponse { actions: found.into_wire(), next_page_token: None })
+            })
+            .await
+    }
+
+    async fn list_domain_events(
+        &self,
+        request: Request<v1::ListDomainEventsRequest>,
+    ) -> Answer<v1::ListDomainEventsResponse> {
+        self.gate
+            .answer(request, |caller, request| async move {
+                let proposal = self.visible(&caller.reader()?, action(&request.action_id)?).await?;
+                Ok(self.gate.store.domain_events(proposal.first().id()).await?.into_wire())
             })
             .await
     }
@@ -172,7 +209,8 @@ impl ExecutionService for Execution {
 
     async fn wait(&self, request: Request<v1::WaitRequest>) -> Answer<v1::Outcome> {
         self.gate
-            .answer(request, |caller, request| async move {
+            .answer_bearer(request, |bearer, request| async move {
+                let caller = self.acting_on(bearer, action_id(&request.action_id)?).await?;
                 let proposal = self
                     .wait(&caller.reader()?, action(&request.action_id)?, request.wait_seconds, request.until_claimable)
                     .await?;

@@ -84,7 +84,7 @@ impl Execution {
         };
         // If the store fails here, the lease lapses and recovery offers it again.
         if self.gate.store.offer(lease, tool.claim_ttl).await.ok()? {
-            self.gate.bus.changed(&action.staged);
+            self.gate.bus.offered(&action.staged);
             return None;
         }
         (self.gate.store.renew(lease).await.ok()? == Renewal::PastDeadline).then(|| Receipt::failed(past_deadline()))

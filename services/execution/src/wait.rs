@@ -15,7 +15,7 @@ use crate::Execution;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-fn deadline(wait_seconds: Option<u32>) -> Instant {
+pub fn deadline(wait_seconds: Option<u32>) -> Instant {
     Instant::now() + Duration::from_secs(wait_seconds.unwrap_or(25).min(60).into())
 }
 
@@ -100,7 +100,7 @@ impl Execution {
     }
 
     /// False when the time is up, or the service is stopping.
-    async fn is_woken(&self, watch: &mut Watch, deadline: Instant) -> Result<bool> {
+    pub async fn is_woken(&self, watch: &mut Watch, deadline: Instant) -> Result<bool> {
         if Instant::now() >= deadline {
             return Ok(false);
         }

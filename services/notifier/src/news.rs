@@ -30,6 +30,7 @@ pub fn standing(proposal: &Proposal, config: &Config) -> Standing {
     Standing {
         is_pending: proposal.is_pending(),
         has_ended: proposal.has_ended(),
+        needs_runtime: proposal.actions().iter().any(|action| action.staged.runs_in_runtime && action.was_approved()),
         approvals: Approvers::of(proposal, config).tally(&first.approvals),
         created_at: first.created_at,
         expires_at: first.expires_at,

@@ -22,7 +22,7 @@ pub enum Occasion {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Audience {
-    /// It gets the staging even when that is old news.
+    /// It gets the staging, and an approval for a runtime, even when those are old news.
     Program,
     Mailbox,
     /// Its message has buttons, which must go as soon as they are of no use.
@@ -46,6 +46,8 @@ pub struct Told {
 pub struct Standing {
     pub is_pending: bool,
     pub has_ended: bool,
+    /// Some call of it is, or was, approved for a runtime to run.
+    pub needs_runtime: bool,
     pub approvals: usize,
     pub created_at: OffsetDateTime,
     pub expires_at: OffsetDateTime,
@@ -66,6 +68,9 @@ impl Told {
         let will_remind = is_open && !self.expiring && !remind_before.is_zero();
         match () {
             () if !self.staged && (is_open || audience == Audience::Program) => Next::Tell(Occasion::Staged),
+            () if standing.needs_runtime && !self.approved && audience == Audience::Program => {
+                Next::Tell(Occasion::Approved)
+            }
             () if has_ended => Next::Tell(Occasion::Ended),
             () if !standing.is_pending && !self.approved && audience == Audience::Chat => {
                 Next::Tell(Occasion::Approved)
@@ -99,7 +104,15 @@ mod tests {
     }
 
     fn pending(now: u64, approvals: usize) -> Standing {
-        Standing { is_pending: true, has_ended: false, approvals, created_at: at(0), expires_at: at(100), now: at(now) }
+        Standing {
+            is_pending: true,
+            has_ended: false,
+            needs_runtime: false,
+            approvals,
+            created_at: at(0),
+            expires_at: at(100),
+            now: at(now),
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use countersign_domain::subject::APPROVED;
 use countersign_types::Action;
 use reqwest::header::CONTENT_TYPE;
 use ring::hmac;
@@ -53,7 +54,8 @@ fn body(news: &News<'_>) -> Value {
         Occasion::Staged => "countersign.action.staged".into(),
         Occasion::Endorsed(_) => "countersign.action.endorsed".into(),
         Occasion::Expiring => "countersign.action.expiring".into(),
-        Occasion::Approved | Occasion::Ended => format!("ai.action.{}", news.status()),
+        Occasion::Approved => APPROVED.into(),
+        Occasion::Ended => format!("ai.action.{}", news.status()),
     };
     let mut data = json!({
         "pendingActionId": first.id,
@@ -63,6 +65,7 @@ fn body(news: &News<'_>) -> Value {
         "organizationId": first.organization_id,
         "agentId": first.agent_id,
         "userId": first.created_by_user_id,
+        "conversationId": first.conversation_id,
         "summary": news.summary(),
         "expiresAt": time(first.expires_at),
         "approvals": news.standing.approvals,
@@ -81,6 +84,7 @@ fn call(action: &Action, shows_diff: bool) -> Value {
     let mut call = json!({
         "pendingActionId": action.id,
         "callId": action.call_id,
+        "metadata": action.metadata,
         "toolName": action.tool_name,
         "status": action.status,
         "recordCount": action.records.len(),

@@ -47,7 +47,6 @@ impl News<'_> {
     /// "Approval needed: Update 3 records in products"
     pub fn headline(&self) -> String {
         let is_whole = |action: &Action| action.status == Status::Confirmed && action.failed_records.is_empty();
-        let is_in_doubt = |action: &Action| action.failure().is_some_and(|failure| failure.is(Code::OutcomeUnknown));
         let state = match (self.status(), self.occasion) {
             (Status::Pending, Occasion::Expiring) => "Expires soon",
             (Status::Pending, Occasion::Endorsed(_)) => "Another approval needed",
@@ -57,7 +56,7 @@ impl News<'_> {
             (Status::Cancelled, _) if self.first().superseded_by.is_some() => "Replaced",
             (Status::Cancelled, _) if self.first().resolved_by_user_id.is_none() => "Withdrawn",
             (Status::Cancelled, _) => "Rejected",
-            _ if self.actions.iter().any(is_in_doubt) => "Outcome unknown",
+            _ if self.actions.iter().any(Action::is_in_doubt) => "Outcome unknown",
             _ if self.actions.iter().all(is_whole) => "Done",
             _ if self.actions.iter().any(|action| action.status == Status::Confirmed) => "Partly done",
             _ => "Failed",

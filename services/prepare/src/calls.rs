@@ -8,7 +8,7 @@ use countersign_domain::{bindings, intake};
 use countersign_providers::{OpenTool, PreviewRequest};
 use countersign_store::Background;
 use countersign_types::{Error, Preview, Result};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::Prepare;
 use crate::lineage::{Keep, Lineage};
@@ -20,6 +20,7 @@ pub struct Call<'a> {
     pub approved_by_name: bool,
     /// With defaults applied, and null where a binding fills in.
     pub input: Value,
+    pub metadata: Map<String, Value>,
     pub bound_pointers: Vec<String>,
     pub runtime_preview: Option<Preview>,
 }
@@ -124,13 +125,20 @@ impl Prepare {
                 let PermittedWrite { tool, approved_by_name } =
                     access.write(&sent.tool_name, submission.write_gate, &[])?;
                 let mut input = submission.input(position, limits)?;
-                let runtime_preview =
+                let sent_preview =
                     sent.preview.as_ref().map(|sent| intake::runtime_preview(sent, limits)).transpose()?;
-                let (tool, bound_pointers) = (self.providers.open(tool).await?, bindings::pointers(&sent.bindings));
+                let metadata = sent.metadata.as_ref().map(|sent| intake::metadata(sent, limits)).transpose()?;
+                let tool = self.providers.open(tool, &submission.requester).await?;
+                let bound_pointers = bindings::pointers(&sent.bindings);
                 if submission.undoes().is_none() {
                     tool.normalize(&mut input, &bound_pointers)?;
                 }
-                Ok(Call { sent, tool, approved_by_name, input, bound_pointers, runtime_preview })
+                let runtime_preview = match &submission.lineage {
+                    Some(lineage) if tool.traits().runs_in_runtime => Some(lineage.runtime_preview(&input)?),
+                    _ => sent_preview,
+                };
+                let metadata = metadata.unwrap_or_default();
+                Ok(Call { sent, tool, approved_by_name, input, metadata, bound_pointers, runtime_preview })
             };
             calls.push(call.await.map_err(|error| submission.blame(sent, error))?);
             // A batch of large inputs must not keep the thread from other requests.
@@ -147,7 +155,7 @@ impl Prepare {
         for (position, sent) in submission.calls.iter().enumerate() {
             let mut input = submission.input(position, &config.limits)?;
             if let Some(tool) = config.tools.get(&sent.tool_name)
-                && let Ok(tool) = self.providers.open(tool).await
+                && let Ok(tool) = self.providers.open(tool, &submission.requester).await
             {
                 // An input that no longer fits may still be the one that did.
                 _ = tool.normalize(&mut input, &bindings::pointers(&sent.bindings));

@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 
-use countersign_domain::action::StoredAction;
+use countersign_domain::action::{Staged, StoredAction};
 use countersign_domain::caller::Person;
+use countersign_domain::carried::carry_over;
 use countersign_domain::follow_ups::staged_again;
 use countersign_domain::revision::input_changes;
-use countersign_types::{Origin, OriginKind, RecordChange, RecordVersion, Result, Status};
+use countersign_types::{Code, Origin, OriginKind, Preview, RecordChange, RecordVersion, Result, Status};
 use serde_json::Value;
+
+use crate::stage::NO_PREVIEW;
 
 /// The action that a person stages anew.
 pub struct Lineage {
@@ -50,6 +53,24 @@ impl Lineage {
         }
         let replacement = now.replacement().filter(|id| superseded.iter().all(|action| action.id() != *id));
         replacement.map_or(Ok(()), |id| Err(staged_again(id)))
+    }
+
+    /// The action whose call the new one still answers. An undo answers none.
+    pub fn continued(&self) -> Option<&Staged> {
+        Some(&self.original.staged).filter(|_| self.kind != OriginKind::Undo)
+    }
+
+    /// The gate can't ask a runtime for a fresh preview, so the original's has to serve.
+    pub fn runtime_preview(&self, input: &Value) -> Result<Preview> {
+        let original = &self.original.staged;
+        if self.original.stale_record_ids().next().is_some() {
+            let why = "its records have changed, and only the agent can make a fresh preview of them; ask it again";
+            return Err(Code::StaleVersion.error(why));
+        }
+        let words = original.side_effects_summary.as_deref().map(|all| all.trim_start_matches(NO_PREVIEW).trim_start());
+        let side_effects_summary = words.filter(|words| !words.is_empty()).map(Into::into);
+        let preview = Preview { records: original.records.clone(), side_effects_summary };
+        carry_over(preview, original.intent.kind, &original.normalized_input, input)
     }
 
     /// A refresh changes no input, so it leaves its person free to approve.

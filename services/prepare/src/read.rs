@@ -27,7 +27,7 @@ impl Prepare {
                 .ok()
         });
         let open = async |tool: &'_ Tool| {
-            let opened = tokio::time::timeout(DESCRIBE_PATIENCE, self.providers.open(tool)).await;
+            let opened = tokio::time::timeout(DESCRIBE_PATIENCE, self.providers.open(tool, &agent.requester)).await;
             let opened = opened.unwrap_or_else(|_| Err(Code::ProviderUnavailable.error("its provider is too slow")));
             let open =
                 opened.inspect_err(|error| tracing::warn!(tool = tool.name, %error, "a tool is not listed")).ok()?;
@@ -47,7 +47,7 @@ impl Prepare {
         let config = &self.gate.config;
         let tool = Access::new(config, &agent.requester, &agent.features)?.read(tool_name)?;
         let mut input = intake::input(input, &config.limits)?;
-        let tool = self.providers.open(tool).await?;
+        let tool = self.providers.open(tool, &agent.requester).await?;
         tool.normalize(&mut input, &[])?;
 
         let output = tool.read(agent, &input).await?;

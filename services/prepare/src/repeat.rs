@@ -120,7 +120,8 @@ impl Prepare {
         for (call, action) in checked.calls.iter().zip(previous.actions()) {
             // Nothing shows whether the cause of such a failure is gone, so the call may be put to a person again.
             let failed_plainly = (action.expected_records().is_empty() || action.staged.plan.is_some())
-                && action.failure().is_some_and(|failure| !failure.is(Code::OutcomeUnknown));
+                && action.status() == Status::Failed
+                && !action.is_in_doubt();
             if call.tool.contract.fingerprint != action.staged.target_fingerprint
                 || failed_plainly
                 || runtime_sees_change(call, action)

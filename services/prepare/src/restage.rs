@@ -28,18 +28,16 @@ impl Prepare {
             Approvers::of(&later, &self.gate.config).check_involved(&person)?;
             return Ok(self.gate.views.prepared(later.into_first(), true));
         }
-        if original.staged.runs_in_runtime || !original.staged.bindings.is_empty() {
+        if !original.staged.bindings.is_empty() {
             return Err(Code::InvalidRequest.error("only the agent can make a fresh preview of this action"));
         }
-        let stale = || original.failed_records.iter().filter(|record| record.error.is(Code::StaleVersion));
+        let stale = || original.stale_record_ids();
         let keep = match original.status() {
             Status::Confirmed if stale().next().is_none() => {
                 return Err(Code::InvalidStatus.error("the action ran, and nothing in it went stale"));
             }
             _ if !original.staged.skips_records || original.staged.plan.is_some() => Keep::All,
-            Status::Confirmed | Status::Failed if stale().next().is_some() => {
-                Keep::Records(stale().map(|record| record.record_id.clone()).collect())
-            }
+            Status::Confirmed | Status::Failed if stale().next().is_some() => Keep::Records(stale().cloned().collect()),
             _ => Keep::Records(original.staged.records.iter().map(|record| record.record_id.clone()).collect()),
         };
         let input = original.staged.normalized_input.clone();

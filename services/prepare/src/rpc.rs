@@ -3,11 +3,38 @@ use countersign_domain::ids::{ActionId, parse_id};
 use countersign_proto::v1::prepare_service_server::PrepareService;
 use countersign_proto::{Wire, v1};
 use countersign_service::Answer;
-use countersign_types::JsonText;
+use countersign_types::{BatchRequest, JsonText, PrepareRequest};
 use tonic::Request;
 
 use crate::Prepare;
 use crate::submission::Submission;
+
+impl Prepare {
+    async fn answer_single<M>(&self, request: Request<M>) -> Answer<v1::Prepared>
+    where
+        PrepareRequest: Wire<M>,
+    {
+        self.gate
+            .answer(request, |caller, request| async {
+                let submission = Submission::single(caller.agent()?, Wire::from_wire(request)?)?;
+                Ok(self.prepare(&submission).await?.into_wire())
+            })
+            .await
+    }
+
+    async fn answer_batch<M>(&self, request: Request<M>) -> Answer<v1::PreparedBatch>
+    where
+        BatchRequest: Wire<M>,
+    {
+        self.gate
+            .answer(request, |caller, request| async {
+                let submission =
+                    Submission::batch(caller.agent()?, Wire::from_wire(request)?, &self.gate.config.limits)?;
+                Ok(self.prepare_batch(&submission).await?.into_wire())
+            })
+            .await
+    }
+}
 
 #[tonic::async_trait]
 impl PrepareService for Prepare {
@@ -29,22 +56,22 @@ impl PrepareService for Prepare {
     }
 
     async fn prepare(&self, request: Request<v1::PrepareRequest>) -> Answer<v1::Prepared> {
-        self.gate
-            .answer(request, |caller, request| async {
-                let submission = Submission::single(caller.agent()?, Wire::from_wire(request)?)?;
-                Ok(self.prepare(&submission).await?.into_wire())
-            })
-            .await
+        self.answer_single(request).await
+    }
+
+    async fn prepare_with_metadata(&self, request: Request<v1::PrepareWithMetadataRequest>) -> Answer<v1::Prepared> {
+        self.answer_single(request).await
     }
 
     async fn prepare_batch(&self, request: Request<v1::PrepareBatchRequest>) -> Answer<v1::PreparedBatch> {
-        self.gate
-            .answer(request, |caller, request| async {
-                let submission =
-                    Submission::batch(caller.agent()?, Wire::from_wire(request)?, &self.gate.config.limits)?;
-                Ok(self.prepare_batch(&submission).await?.into_wire())
-            })
-            .await
+        self.answer_batch(request).await
+    }
+
+    async fn prepare_batch_with_metadata(
+        &self,
+        request: Request<v1::PrepareBatchWithMetadataRequest>,
+    ) -> Answer<v1::PreparedBatch> {
+        self.answer_batch(request).await
     }
 
     async fn revise(&self, request: Request<v1::ReviseRequest>) -> Answer<v1::Prepared> {

@@ -20,7 +20,7 @@ use crate::lineage::Lineage;
 use crate::repeat::Found;
 use crate::submission::Submission;
 
-const NO_PREVIEW: &str = "There is no preview of this call. Its whole input is shown instead.";
+pub const NO_PREVIEW: &str = "There is no preview of this call. Its whole input is shown instead.";
 
 /// Each lost race means that another request made progress, and the next look finds what it did.
 const MAX_RACES: usize = 16;
@@ -162,6 +162,7 @@ impl Prepare {
         let touched = calls.iter().zip(&previews).map(|(call, one)| (call.sent.tool_name.as_str(), &*one.groups));
         let approval_rule = self.gate.config.approval_rule(&submission.requester.agent_id, touched);
 
+        let continued = submission.lineage.as_ref().and_then(Lineage::continued);
         let actions =
             calls.iter().zip(previews).zip(idempotency_keys).zip(0..).map(|(((call, previewed), key), position)| {
                 let Previewed { preview, input_notes, groups, plan, http_request, is_indivisible, is_undoable } =
@@ -179,7 +180,8 @@ impl Prepare {
                     requester: submission.requester.clone(),
                     tool_name: call.sent.tool_name.clone(),
                     conversation_id: submission.conversation_id.clone(),
-                    call_id: call.sent.call_id.clone(),
+                    call_id: continued.map_or(&call.sent.call_id, |original| &original.call_id).clone(),
+                    metadata: continued.map_or(&call.metadata, |original| &original.metadata).clone(),
                     tier: if deletes { Tier::Danger } else { call.tool.tool.tier },
                     write_gate: submission.write_gate,
                     queue_mode: submission.queue_mode,

@@ -29,13 +29,15 @@ pub struct SentCall {
     pub input: JsonText,
     pub bindings: Vec<Binding>,
     pub preview: Option<JsonText>,
+    pub metadata: Option<JsonText>,
 }
 
 impl Submission {
     pub fn single(agent: Agent, request: PrepareRequest) -> Result<Self> {
+        let metadata = request.sent_metadata().cloned();
         let PrepareRequest { tool_name, input, write_gate, conversation_id, call_id, queue_mode, preview, .. } =
             request;
-        let calls = vec![SentCall { call_id, tool_name, input, bindings: Vec::new(), preview }];
+        let calls = vec![SentCall { call_id, tool_name, input, bindings: Vec::new(), preview, metadata }];
         Self::new(agent, write_gate, conversation_id, queue_mode, calls)
     }
 
@@ -63,6 +65,7 @@ impl Submission {
             _ => {}
         }
         let calls = calls.into_iter().map(|call| SentCall {
+            metadata: call.sent_metadata().cloned(),
             call_id: Some(call.call_id),
             tool_name: call.tool_name,
             input: call.input,
@@ -89,6 +92,7 @@ impl Submission {
             input,
             bindings: Vec::new(),
             preview: None,
+            metadata: None,
         };
         Self {
             requester: original.requester.clone(),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use countersign_domain::config::{Config, McpServer, Provider};
+use countersign_events::Publisher;
 use countersign_local::{Durability, Nats, Postgres, Process, free_port, is_free};
 use countersign_providers::Privilege;
 use countersign_store::Store;
@@ -50,7 +51,7 @@ impl Stack {
             None => {
                 render::note(format_args!(
                     "nats-server is not installed, so events wait in Postgres. Install it with {}.",
-                    Nats::INSTALL
+                    Nats::install_command()
                 ));
                 None
             }
@@ -81,6 +82,7 @@ impl Stack {
         ensure!(is_free(port), "port {port} is in use; choose another with --port");
         let mut variables = self.variables(config_file, is_sample)?;
         self.prepare_databases(&variables, is_sample).await?;
+        self.prepare_streams().await?;
 
         let mut services = vec![
             (Service::Prepare, free_port()?),
@@ -176,6 +178,16 @@ impl Stack {
         }
         for problem in providers.check().await.problems {
             render::warning(self.loaded.source.render(&problem));
+        }
+        Ok(())
+    }
+
+    /// The services would see to this too, but perhaps only after `dev` has said that it is ready.
+    async fn prepare_streams(&self) -> Result<()> {
+        let Some(url) = &self.endpoints.nats_url else { return Ok(()) };
+        let mut publisher = Publisher::new(countersign_events::Nats::new(url)?.connect().await?);
+        if let Err(error) = publisher.declare_streams(&self.loaded.config).await {
+            render::warning(format_args!("can't create the event streams: {error}"));
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 const AUDIENCE: &str = "countersign";
-const KINDS: [CallerKind; 2] = [CallerKind::Agent, CallerKind::Person];
+const KINDS: [CallerKind; 3] = [CallerKind::Agent, CallerKind::Person, CallerKind::Worker];
 
 /// The contents of `dev.json`.
 #[derive(Serialize, Deserialize)]
@@ -118,7 +118,7 @@ impl StateDir {
     }
 
     fn secret_file(&self, kind: CallerKind) -> PathBuf {
-        self.0.join(format!("{kind}.secret"))
+        self.0.join(if kind == CallerKind::Person { "person.secret" } else { "agent.secret" })
     }
 
     fn secret(&self, kind: CallerKind) -> Result<String> {
@@ -144,8 +144,11 @@ impl StateDir {
     }
 
     pub fn token(&self, identity: &Identity) -> Result<String> {
+        self.token_of_kind(if identity.agent.is_some() { CallerKind::Agent } else { CallerKind::Person }, identity)
+    }
+
+    pub fn token_of_kind(&self, kind: CallerKind, identity: &Identity) -> Result<String> {
         let Identity { tenant, user, org, agent, features, lifetime } = identity;
-        let kind = if agent.is_some() { CallerKind::Agent } else { CallerKind::Person };
         let expiry = jsonwebtoken::get_current_timestamp() + lifetime.as_secs();
         let claims = json!({
             "iss": issuer_name(kind), "aud": AUDIENCE, "exp": expiry,

@@ -4,6 +4,7 @@ use std::time::Duration;
 use anstream::println;
 use anyhow::{Result, ensure};
 use countersign_domain::caller::VIEW;
+use countersign_domain::config::CallerKind;
 
 use super::{DEFAULT_DIR, Identity, StateDir};
 
@@ -11,6 +12,8 @@ use super::{DEFAULT_DIR, Identity, StateDir};
 enum Kind {
     Agent,
     Person,
+    /// Runs an agent's approved actions, for any of its users
+    Worker,
 }
 
 #[derive(clap::Args)]
@@ -19,13 +22,14 @@ pub struct Args {
     /// The folder that `dev` runs in
     #[arg(long, default_value = DEFAULT_DIR)]
     dir: PathBuf,
+    /// For a worker, * means all
     #[arg(long)]
     tenant: String,
     /// The person, or the user for whom the agent acts
-    #[arg(long)]
-    user: String,
+    #[arg(long, required_if_eq_any([("kind", "agent"), ("kind", "person")]))]
+    user: Option<String>,
     /// The agent's name in the configuration
-    #[arg(long, required_if_eq("kind", "agent"))]
+    #[arg(long, required_if_eq_any([("kind", "agent"), ("kind", "worker")]))]
     agent: Option<String>,
     #[arg(long)]
     org: Option<String>,
@@ -44,6 +48,7 @@ pub fn run(args: Args) -> Result<()> {
     let Args { kind, dir, tenant, user, agent, org, features, ttl_seconds, link } = args;
     let is_person = kind == Kind::Person;
     ensure!(is_person || !link, "only a person can sign in to the inbox");
+    ensure!(kind != Kind::Worker || user.is_none(), "a worker acts for every user, so it takes no --user");
     let features = match features {
         Some(features) => {
             features.iter().map(|feature| feature.trim().to_owned()).filter(|feature| !feature.is_empty()).collect()
@@ -52,13 +57,18 @@ pub fn run(args: Args) -> Result<()> {
     };
     let identity = Identity {
         tenant,
-        user,
+        user: user.unwrap_or_default(),
         org,
         agent: agent.filter(|_| !is_person),
         features,
         lifetime: Duration::from_secs(ttl_seconds.into()),
     };
     let dir = StateDir::at(&dir);
-    println!("{}", if link { dir.link(&dir.endpoints()?.http_url, &identity)? } else { dir.token(&identity)? });
+    let printed = match kind {
+        Kind::Worker => dir.token_of_kind(CallerKind::Worker, &identity)?,
+        Kind::Person if link => dir.link(&dir.endpoints()?.http_url, &identity)?,
+        Kind::Person | Kind::Agent => dir.token(&identity)?,
+    };
+    println!("{printed}");
     Ok(())
 }

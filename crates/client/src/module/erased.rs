@@ -10,7 +10,7 @@ use super::{Call, ReadTool, ToolResult, WriteTool};
 
 #[async_trait]
 pub trait Write: Send + Sync {
-    fn describe(&self) -> ToolDescription;
+    async fn describe(&self, call: Option<&Call>) -> ToolResult<ToolDescription>;
     async fn preview(&self, db: &mut PgConnection, call: &Call, input_json: &str) -> ToolResult<Preview>;
     async fn version(&self, db: &mut PgConnection, call: &Call, record_id: &str) -> ToolResult<Option<String>>;
     async fn execute(&self, db: &mut PgConnection, call: &Call, input_json: &str) -> ToolResult<Receipt>;
@@ -18,7 +18,7 @@ pub trait Write: Send + Sync {
 
 #[async_trait]
 pub trait Read: Send + Sync {
-    fn describe(&self) -> ToolDescription;
+    async fn describe(&self, call: Option<&Call>) -> ToolResult<ToolDescription>;
     async fn read(&self, db: &mut PgConnection, call: &Call, input_json: &str) -> ToolResult<Value>;
 }
 
@@ -28,8 +28,11 @@ fn typed<T: DeserializeOwned>(input_json: &str) -> ToolResult<T> {
 
 #[async_trait]
 impl<T: WriteTool> Write for T {
-    fn describe(&self) -> ToolDescription {
-        WriteTool::describe(self)
+    async fn describe(&self, call: Option<&Call>) -> ToolResult<ToolDescription> {
+        match call {
+            Some(call) => self.describe_for(call).await,
+            None => Ok(WriteTool::describe(self)),
+        }
     }
 
     async fn preview(&self, db: &mut PgConnection, call: &Call, input_json: &str) -> ToolResult<Preview> {
@@ -49,8 +52,11 @@ impl<T: WriteTool> Write for T {
 
 #[async_trait]
 impl<T: ReadTool> Read for T {
-    fn describe(&self) -> ToolDescription {
-        ReadTool::describe(self)
+    async fn describe(&self, call: Option<&Call>) -> ToolResult<ToolDescription> {
+        match call {
+            Some(call) => self.describe_for(call).await,
+            None => Ok(ReadTool::describe(self)),
+        }
     }
 
     async fn read(&self, db: &mut PgConnection, call: &Call, input_json: &str) -> ToolResult<Value> {

@@ -71,7 +71,7 @@ async fn write_fresh(
             call.record_ids.push(record_id);
         }
     }
-    if !stale.is_empty() && (call.record_ids.is_empty() || !tool.describe().skips_records) {
+    if !stale.is_empty() && (call.record_ids.is_empty() || !tool.describe(Some(&call)).await?.skips_records) {
         return Ok(Receipt::all_failed(stale));
     }
     let mut receipt = tool.execute(db, &call, input_json).await?;

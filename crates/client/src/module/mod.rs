@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sqlx::{PgConnection, PgPool};
 use tokio::net::TcpListener;
-use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Identity, Server, ServerTlsConfig};
 
 /// Who is asking, as the gate's signature vouches.
 #[derive(Debug, Clone, Default)]
@@ -54,6 +54,11 @@ pub trait WriteTool: Send + Sync + 'static {
     /// `keeps_receipts` is the module's to set, and is ignored here.
     fn describe(&self) -> ToolDescription;
 
+    /// For a schema that depends on who asks. [`Self::describe`] answers when nobody does, as in `countersign check`.
+    fn describe_for(&self, _call: &Call) -> impl Future<Output = ToolResult<ToolDescription>> + Send {
+        async { Ok(self.describe()) }
+    }
+
     /// Says what would change. The transaction is read-only.
     fn preview(
         &self,
@@ -88,6 +93,11 @@ pub trait ReadTool: Send + Sync + 'static {
 
     fn describe(&self) -> ToolDescription;
 
+    /// For a schema that depends on who asks. [`Self::describe`] answers when nobody does, as in `countersign check`.
+    fn describe_for(&self, _call: &Call) -> impl Future<Output = ToolResult<ToolDescription>> + Send {
+        async { Ok(self.describe()) }
+    }
+
     /// The transaction is read-only.
     fn read(
         &self,
@@ -103,6 +113,7 @@ pub struct Module {
     secret: String,
     read_secret: Option<String>,
     keeps_receipts: bool,
+    tls: Option<Identity>,
     // Apart, so that a write tool that the gate wrongly declares `read` can't be reached through Read.
     writes: HashMap<String, Arc<dyn erased::Write>>,
     reads: HashMap<String, Arc<dyn erased::Read>>,
@@ -116,6 +127,7 @@ impl Module {
             secret: secret.into(),
             read_secret: None,
             keeps_receipts: true,
+            tls: None,
             writes: HashMap::new(),
             reads: HashMap::new(),
         }
@@ -131,6 +143,12 @@ impl Module {
     /// calls one twice, and doubt ends as `outcome_unknown`.
     pub fn without_receipts(mut self) -> Self {
         self.keeps_receipts = false;
+        self
+    }
+
+    /// Has [`Module::serve`] speak TLS, with a certificate chain and its key, both as PEM text.
+    pub fn tls(mut self, certificate: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
+        self.tls = Some(Identity::from_pem(certificate, key));
         self
     }
 
@@ -154,6 +172,10 @@ impl Module {
 
     pub async fn serve(self, listener: TcpListener) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-        Ok(Server::builder().serve_with_incoming(self.into_service().await?, incoming).await?)
+        let server = match self.tls.clone() {
+            Some(identity) => Server::builder().tls_config(ServerTlsConfig::new().identity(identity))?,
+            None => Server::builder(),
+        };
+        Ok(server.serve_with_incoming(self.into_service().await?, incoming).await?)
     }
 }

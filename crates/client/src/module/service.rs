@@ -61,10 +61,13 @@ impl Module {
 #[tonic::async_trait]
 impl ToolProviderService for Module {
     async fn describe(&self, request: Request<v1::DescribeRequest>) -> Answer<v1::DescribeResponse> {
-        let (name, _) = self.verify(&request, Method::Describe, None)?;
+        let (name, call) = self.verify(&request, Method::Describe, None)?;
+        let call = Some(&call).filter(|call| !call.requester.tenant_id.is_empty());
         let description = match self.writes.get(&name) {
-            Some(tool) => ToolDescription { keeps_receipts: self.keeps_receipts, ..tool.describe() },
-            None => named(&self.reads, &name)?.describe(),
+            Some(tool) => {
+                ToolDescription { keeps_receipts: self.keeps_receipts, ..tool.describe(call).await.map_err(status)? }
+            }
+            None => named(&self.reads, &name)?.describe(call).await.map_err(status)?,
         };
         Ok(Response::new(description.into_wire()))
     }

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::iter::repeat;
 
 use serde::Deserialize;
 use url::Url;
@@ -12,6 +13,14 @@ use crate::intake::check_id;
 pub enum CallerKind {
     Agent,
     Person,
+    Worker,
+}
+
+impl CallerKind {
+    /// Whoever has the agents' key can act for any user already, so workers may share it.
+    pub fn may_share_key_with(self, other: Self) -> bool {
+        (self == Self::Person) == (other == Self::Person)
+    }
 }
 
 /// A source of tokens. All of its tokens are of its kind, whatever they claim.
@@ -136,14 +145,13 @@ impl IssuerEntry {
             }
         };
         let Self { kind, issuer, audience, clients, claims, tenant, agent, scopes, features, .. } = self;
-        let is_agents = kind == CallerKind::Agent;
-        Problem::refuse_set(
-            ["issuers", name],
-            "an issuer of agents",
-            &[("features", is_agents && features.is_some())],
-        )?;
-        let of_agents = [("agent", !is_agents && agent.is_some()), ("scopes", !is_agents && scopes.is_some())];
-        Problem::refuse_set(["issuers", name], "an issuer of people", &of_agents)?;
+        let (whose, own): (_, &[_]) = match kind {
+            CallerKind::Agent => ("an issuer of agents", &["agent", "scopes"]),
+            CallerKind::Person => ("an issuer of people", &["features"]),
+            CallerKind::Worker => ("an issuer of workers", &["agent"]),
+        };
+        let keys = [("features", features.is_some()), ("agent", agent.is_some()), ("scopes", scopes.is_some())];
+        Problem::refuse_all_but(["issuers", name], whose, &keys, own)?;
         let scopes = scopes.unwrap_or_default();
         let is_scope =
             |scope: &String| !scope.is_empty() && scope.chars().all(|c| c.is_ascii_graphic() && !"\"\\".contains(c));
@@ -163,28 +171,24 @@ impl IssuerEntry {
     }
 }
 
-/// Finds person issuers whose tokens an agent's runtime could obtain or forge.
+/// Finds issuers whose tokens a caller of a less trusted kind could obtain or forge.
 pub(super) fn confusable(issuers: &BTreeMap<String, Issuer>) -> Vec<Problem> {
+    use CallerKind::*;
     let of_kind = |kind| issuers.iter().filter(move |(_, issuer)| issuer.kind == kind);
     let mut problems = Vec::new();
-    for (person_name, person) in of_kind(CallerKind::Person) {
-        for (agent_name, agent) in of_kind(CallerKind::Agent) {
-            let path = ["issuers", person_name];
-            let clients_differ = !person.clients.is_empty()
-                && !agent.clients.is_empty()
-                && !person.clients.iter().any(|client| agent.clients.contains(client));
-            // One identity provider may serve both kinds, since nobody else holds its keys.
-            if person.key == agent.key && !matches!(person.key, IssuerKey::JwksUrl(_)) {
-                let message =
-                    format!("this key also serves the agent issuer {agent_name:?}, so an agent could forge approvals");
+    for (kind, lesser) in [(Person, Agent), (Person, Worker), (Worker, Agent)] {
+        for ((name, own), (other_name, other)) in of_kind(kind).flat_map(|own| repeat(own).zip(of_kind(lesser))) {
+            let (path, that) = (["issuers", name], format!("the {lesser} issuer {other_name:?}"));
+            let clients_differ = !own.clients.is_empty()
+                && !other.clients.is_empty()
+                && !own.clients.iter().any(|client| other.clients.contains(client));
+            // One identity provider may serve all kinds, since nobody else holds its keys.
+            if own.key == other.key && !matches!(own.key, IssuerKey::JwksUrl(_)) && !kind.may_share_key_with(lesser) {
+                let message = format!("this key also serves {that}, so an agent could forge approvals");
                 problems.push(Problem::new(&path, message, "give people and agents different keys"));
-            } else if person.issuer == agent.issuer && person.audience == agent.audience && !clients_differ {
-                let message = format!("a token could match both this issuer and the agent issuer {agent_name:?}");
-                problems.push(Problem::new(
-                    &path,
-                    message,
-                    "give them different audiences, or clients with none in common",
-                ));
+            } else if own.issuer == other.issuer && own.audience == other.audience && !clients_differ {
+                let fix = "give them different audiences, or clients with none in common";
+                problems.push(Problem::new(&path, format!("a token could match both this issuer and {that}"), fix));
             }
         }
     }

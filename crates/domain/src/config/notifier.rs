@@ -6,9 +6,7 @@ use url::Url;
 
 use super::Problem;
 use crate::action::Proposal;
-use crate::caller::{Features, Person};
-
-const EVERY_TENANT: &str = "*";
+use crate::caller::{EVERY_TENANT, Features, Person};
 
 /// Somewhere that people are told about actions.
 #[derive(Debug)]

@@ -15,6 +15,7 @@ pub const MAX_TTL_SECONDS: u32 = 30 * 24 * 60 * 60;
 pub struct Limits {
     pub input_bytes: usize,
     pub input_depth: usize,
+    pub metadata_bytes: usize,
     pub preview_bytes: usize,
     pub result_bytes: usize,
     pub request_bytes: usize,
@@ -33,6 +34,7 @@ impl Default for Limits {
         Self {
             input_bytes: MIB,
             input_depth: 64,
+            metadata_bytes: 4096,
             preview_bytes: 8 * MIB,
             result_bytes: 8 * MIB,
             request_bytes: 32 * MIB,

@@ -60,5 +60,9 @@ pub struct TableTool {
 pub struct RuntimeTool {
     pub input_schema: Value,
     pub intent: IntentKind,
+    /// The card's headline.
+    pub label: Option<String>,
+    /// The function writes only the records that its claim names.
+    pub skips_records: bool,
     pub claim_ttl: Duration,
 }

@@ -13,6 +13,7 @@ use super::{
     ApprovalEntry, Endpoint, Headers, HttpApi, HttpPreview, HttpTool, MAX_TTL_SECONDS, McpTool, Operation, Problem,
     Provider, Reference, RuntimeTool, SqlAccess, SqlOperation, SqlTool, TableGrant, TableTool, Tool, ToolKind,
 };
+use crate::intake::note;
 use crate::schema::InputSchema;
 
 #[derive(Deserialize)]
@@ -41,6 +42,8 @@ pub(super) struct ToolEntry {
 
     input_schema: Option<Value>,
     intent: Option<IntentKind>,
+    label: Option<String>,
+    skips_records: Option<bool>,
     claim_ttl_seconds: Option<NonZeroU32>,
 
     mcp_tool: Option<String>,
@@ -119,6 +122,8 @@ impl ToolEntry {
             ("references", self.references.is_some()),
             ("input_schema", self.input_schema.is_some()),
             ("intent", self.intent.is_some()),
+            ("label", self.label.is_some()),
+            ("skips_records", self.skips_records.is_some()),
             ("claim_ttl_seconds", self.claim_ttl_seconds.is_some()),
             ("mcp_tool", self.mcp_tool.is_some()),
             ("preview", self.preview.is_some()),
@@ -263,7 +268,8 @@ impl ToolEntry {
     }
 
     fn runtime_tool(&self, name: &str) -> Result<RuntimeTool, Problem> {
-        self.takes_only(name, "a tool of a runtime provider", &["input_schema", "intent", "claim_ttl_seconds"])?;
+        let own = ["input_schema", "intent", "label", "skips_records", "claim_ttl_seconds"];
+        self.takes_only(name, "a tool of a runtime provider", &own)?;
         if self.tier == Tier::Read {
             return Err(problem(
                 name,
@@ -274,6 +280,9 @@ impl ToolEntry {
         }
         let input_schema = self.input_schema(name)?.unwrap_or_else(|| json!({"type": "object"}));
         let claim_ttl = Duration::from_secs(self.claim_ttl_seconds.map_or(300, NonZeroU32::get).into());
-        Ok(RuntimeTool { input_schema, intent: self.intent.unwrap_or_default(), claim_ttl })
+        let label = note("the label", self.label.clone())
+            .map_err(|error| problem(name, "label", error.message, r#"use a few words, such as "Send an e-mail""#))?;
+        let (intent, skips_records) = (self.intent.unwrap_or_default(), self.skips_records.unwrap_or_default());
+        Ok(RuntimeTool { input_schema, intent, label, skips_records, claim_ttl })
     }
 }

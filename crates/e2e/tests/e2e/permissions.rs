@@ -11,7 +11,7 @@ use crate::bad_input::raw_call;
 
 const GOLDEN: &str = include_str!("../../fixtures/permissions.txt");
 
-fn callers() -> [Option<Who>; 7] {
+fn callers() -> [Option<Who>; 8] {
     let everything = ["*"];
     [
         None,
@@ -21,6 +21,7 @@ fn callers() -> [Option<Who>; 7] {
         Some(Who::person("auditor", &["ai_assistant.view", "ai_assistant.audit"])),
         Some(Who::person("requester", &everything).with("tenant", "globex")),
         Some(Who::agent().with("tenant", "globex").with("features", json!(everything))),
+        Some(Who::worker().with("features", json!(everything))),
     ]
 }
 
@@ -34,9 +35,8 @@ struct Attempt {
 async fn attempt(gate: &Cluster, rpc: &str, product: i64) -> Attempt {
     let input = set_price(product, 30);
     let id = match rpc {
-        "Confirm" | "Cancel" | "Get" | "History" | "Wait" | "Revise" | "Refresh" | "ChangeSelection" => {
-            gate.stage("update", set_price(product, 20)).await.id.to_string()
-        }
+        "Confirm" | "Cancel" | "Get" | "History" | "Wait" | "Revise" | "Refresh" | "ChangeSelection"
+        | "ListDomainEvents" => gate.stage("update", set_price(product, 20)).await.id.to_string(),
         "Undo" => gate.run("update", set_price(product, 20)).await.id.to_string(),
         "Claim" | "Renew" | "Report" => crate::runtime::claimed(gate, json!({"amount": product})).await.to_string(),
         "RecordFinding" => {
@@ -68,7 +68,15 @@ async fn attempt(gate: &Cluster, rpc: &str, product: i64) -> Attempt {
         "Report" => (json!({"claimId": "claim", "outputJson": "1"}), json!({"claimId": "claim", "output": 1})),
         "RecordFinding" => same(json!({"written": true})),
         "SetPolicy" => (json!({"mutationPolicy": 3}), json!({"mutationPolicy": "confirm-required"})),
-        "Wait" | "WaitBatch" => (json!({"waitSeconds": 0}), json!({})),
+        "PrepareWithMetadata" => {
+            (json!({"request": {"toolName": "pay", "inputJson": "{}", "writeGate": 1}}), json!({}))
+        }
+        "PrepareBatchWithMetadata" => {
+            let calls = json!([{"callId": "a", "toolName": "pay", "inputJson": "{}"}]);
+            (json!({"request": {"conversationId": product.to_string(), "writeGate": 1, "calls": calls}}), json!({}))
+        }
+        "FindCall" => same(json!({"conversationId": "chat", "callId": "a"})),
+        "Wait" | "WaitBatch" | "WaitForClaimable" => (json!({"waitSeconds": 0}), json!({})),
         _ => same(json!({})),
     };
     for field in ["actionId", "batchId", "agentId"] {
@@ -123,7 +131,7 @@ async fn every_rpc_and_route_answers_each_caller_as_the_golden_table_says() {
             if !route.is_empty() {
                 product += 1;
                 let Attempt { id, body, .. } = attempt(&gate, rpc, product).await;
-                let query = if route.ends_with("wait") {
+                let query = if route.ends_with("wait") || route.ends_with("claimable") {
                     "?waitSeconds=0"
                 } else if route.ends_with("export") {
                     "?format=csv"

@@ -11,7 +11,7 @@ use countersign_types::{
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-async fn offer(gate: &Cluster, id: Uuid) {
+pub async fn offer(gate: &Cluster, id: Uuid) {
     gate.person().confirm_with(id, Confirm { wait: Some(Duration::ZERO), ..Confirm::default() }).await.unwrap();
     assert!(gate.agent().wait_until_claimable(id, Duration::from_secs(60)).await.unwrap().pending_action.claimable);
 }

@@ -3,7 +3,9 @@ use std::time::Duration;
 use axum::Json;
 use axum::http::StatusCode;
 use countersign_client::Confirm;
-use countersign_types::{Action, ActionPage, HistoryEntry, JsonText, ListFilter, Outcome, PrepareRequest, Prepared};
+use countersign_types::{
+    Action, ActionPage, DomainEventPage, HistoryEntry, JsonText, ListFilter, Outcome, PrepareRequest, Prepared,
+};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -18,6 +20,7 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(prepare, list))
         .routes(routes!(get))
         .routes(routes!(history))
+        .routes(routes!(domain_events))
         .routes(routes!(wait))
         .routes(routes!(confirm))
         .routes(routes!(cancel))
@@ -72,10 +75,41 @@ async fn prepare(services: Services, Body(request): Body<PrepareRequest>) -> Api
     Ok(staged(services.prepare.prepare(request).await?))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct ByCall {
+    /// With `conversationId` and no other filter: that call's versions, or the action that it collapsed onto.
+    call_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Call {
+    conversation_id: String,
+    call_id: String,
+}
+
 /// List the actions that the caller may see, newest first.
-#[utoipa::path(get, path = "/api/ai/actions", params(ListFilter), responses((status = 200, description = "A page.", body = ActionPage)))]
-async fn list(services: Services, Query(filter): Query<ListFilter>) -> ApiResult<Json<ActionPage>> {
-    Ok(Json(services.execution.list(filter).await?))
+#[utoipa::path(get, path = "/api/ai/actions", params(ListFilter, ByCall), responses((status = 200, description = "A page.", body = ActionPage)))]
+async fn list(
+    services: Services,
+    Query(by): Query<ByCall>,
+    call: ApiResult<Query<Call>>,
+    filter: ApiResult<Query<ListFilter>>,
+) -> ApiResult<Json<ActionPage>> {
+    if by.call_id.is_none() {
+        return Ok(Json(services.execution.list(filter?.0).await?));
+    }
+    let Query(Call { conversation_id, call_id }) = call?;
+    let actions = services.execution.find_call(&conversation_id, &call_id).await?;
+    Ok(Json(ActionPage { actions, next_page_token: None }))
+}
+
+/// Get the domain events that a confirmed action published.
+#[utoipa::path(get, path = "/api/ai/actions/{id}/events", params(("id" = Uuid, Path)), responses((status = 200, description = "The events.", body = DomainEventPage)))]
+async fn domain_events(services: Services, Id(id): Id) -> ApiResult<Json<DomainEventPage>> {
+    Ok(Json(services.execution.domain_events(id).await?))
 }
 
 /// Get an action.
@@ -131,9 +165,15 @@ struct ConfirmBody {
 #[derive(Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct ConfirmQuery {
-    /// How long to wait for the run, if less than `timing.confirm_wait_seconds`.
+pub struct ConfirmQuery {
+    /// How long to wait for the run, if less than `timing.confirm_wait_seconds`. Without it, the wait also ends when a runtime leaves its call unclaimed for a second.
     wait_seconds: Option<u32>,
+}
+
+impl ConfirmQuery {
+    pub fn wait(&self) -> Option<Duration> {
+        self.wait_seconds.map(|seconds| Duration::from_secs(seconds.into()))
+    }
 }
 
 /// A selection that got lost on the way must not widen to "all records".
@@ -149,18 +189,7 @@ async fn confirm(
     Query(query): Query<ConfirmQuery>,
     Body(body): Body<ConfirmBody>,
 ) -> ApiResult<(StatusCode, Json<Outcome>)> {
-    Ok(outcome(
-        services
-            .execution
-            .confirm_with(
-                id,
-                Confirm {
-                    record_ids: body.record_ids,
-                    wait: query.wait_seconds.map(|seconds| Duration::from_secs(seconds.into())),
-                },
-            )
-            .await?,
-    ))
+    Ok(outcome(services.execution.confirm_with(id, Confirm { record_ids: body.record_ids, wait: query.wait() }).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

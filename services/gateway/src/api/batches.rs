@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::actions::{CancelBody, SelectionBody, ended_status, staged_status};
+use super::actions::{CancelBody, ConfirmQuery, SelectionBody, ended_status, staged_status};
 use super::extract::{Body, Id, Patience, Query};
 use super::{ApiResult, Services};
 use crate::Shared;
@@ -73,13 +73,14 @@ struct ConfirmBatchBody {
 }
 
 /// Decide a batch or a plan. Sending this again is safe.
-#[utoipa::path(post, path = "/api/ai/batches/{id}/confirm", params(("id" = Uuid, Path)), request_body = ConfirmBatchBody, responses(Awaited))]
+#[utoipa::path(post, path = "/api/ai/batches/{id}/confirm", params(("id" = Uuid, Path), ConfirmQuery), request_body = ConfirmBatchBody, responses(Awaited))]
 async fn confirm_batch(
     services: Services,
     Id(id): Id,
+    Query(query): Query<ConfirmQuery>,
     Body(body): Body<ConfirmBatchBody>,
 ) -> ApiResult<(StatusCode, Json<BatchOutcome>)> {
-    Ok(outcome(services.execution.confirm_batch(id, &body.approved_call_ids).await?))
+    Ok(outcome(services.execution.confirm_batch_with(id, &body.approved_call_ids, query.wait()).await?))
 }
 
 /// Cancel every call of a pending batch.

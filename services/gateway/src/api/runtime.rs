@@ -1,20 +1,52 @@
 use axum::Json;
 use axum::http::StatusCode;
 use countersign_domain::intake::strictly;
+use countersign_proto::Wire;
 use countersign_types::json::parse_lossless;
-use countersign_types::{Claim, Code, Failure, JsonText, Outcome, RecordVersion, Report};
+use countersign_types::{ActionPage, Claim, Code, Failure, JsonText, Outcome, RecordVersion, Report};
 use serde::{Deserialize, Deserializer};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::actions::{Awaited, outcome};
-use super::extract::{Body, Id};
+use super::extract::{Body, Id, Patience, Query};
 use super::{ApiResult, Services};
 use crate::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(claim)).routes(routes!(renew)).routes(routes!(report))
+    OpenApiRouter::new()
+        .routes(routes!(wait_for_claimable))
+        .routes(routes!(claim))
+        .routes(routes!(renew))
+        .routes(routes!(report))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// Tools' names, with commas between. Without it: all.
+    tools: Option<String>,
+    /// The ids of up to 200 actions that the caller knows of already, with commas between.
+    except: Option<String>,
+}
+
+fn listed(text: Option<&str>) -> impl Iterator<Item = &str> {
+    text.unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Wait for approved actions that the caller can claim. A worker gets those of all its agent's users.
+#[utoipa::path(get, path = "/api/ai/claimable", params(Wanted, Patience), responses((status = 200, description = "Up to 16, the nearest to the end of its offer first; perhaps none.", body = ActionPage)))]
+async fn wait_for_claimable(
+    services: Services,
+    Query(wanted): Query<Wanted>,
+    Query(patience): Query<Patience>,
+) -> ApiResult<Json<ActionPage>> {
+    let tools: Vec<_> = listed(wanted.tools.as_deref()).collect();
+    let except =
+        listed(wanted.except.as_deref()).map(|id| Wire::from_wire(id.to_owned())).collect::<Result<Vec<_>, _>>()?;
+    let actions = services.execution.wait_for_claimable(&tools, &except, patience.time()).await?;
+    Ok(Json(ActionPage { actions, next_page_token: None }))
 }
 
 #[derive(Deserialize, ToSchema)]
