@@ -1,7 +1,7 @@
 //! What an agent asks of the gate.
 
 use countersign_proto::{Wire, v1};
-use countersign_types::{BatchRequest, JsonText, PrepareRequest, Prepared, PreparedBatch, Result, ToolInfo};
+use countersign_types::{BatchRequest, JsonText, PrepareRequest, Prepared, PreparedBatch, Requester, Result, ToolInfo};
 use serde_json::Value;
 
 use crate::Client;
@@ -11,6 +11,11 @@ impl Client {
     pub async fn list_tools(&self) -> Result<Vec<ToolInfo>> {
         let response = self.prepare_service().list_tools(self.request(v1::ListToolsRequest {})).await;
         Wire::from_wire(message(response)?.tools)
+    }
+
+    /// For whom this agent acts, which a preview needs to know before anything is staged.
+    pub async fn requester(&self) -> Result<Requester> {
+        answer(self.prepare_service().get_requester(self.request(v1::GetRequesterRequest {})).await)
     }
 
     /// Runs a tool of the `read` tier.

@@ -157,6 +157,7 @@ messages! {
 open_messages! {
     RecordGroup = RecordGroup, default() { statement, table, operation, record_count, summary, cascade_from, is_whole_table }
     HttpRequest = HttpRequest, default() { method, target, headers, body }
+    Requester = Requester, default() { tenant_id, organization_id, user_id, agent_id }
     FollowUp = FollowUp, new(action_id, status) {}
     PolicyChange = PolicyChange, new(at, user_id) { organization_id, mutation_policy, notes }
     Search = SearchRequest, default() {

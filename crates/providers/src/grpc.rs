@@ -49,7 +49,12 @@ impl Module {
         claims: CallClaims,
     ) -> Result<(Arc<Contract>, Box<dyn Backend + 'a>)> {
         let request = self.signed(&claims, v1::DescribeRequest {})?;
-        let contract = self.contracts.of(tool, self.answer(self.client.clone().describe(request)).await?)?;
+        let mut described = self.message(self.client.clone().describe(request)).await?;
+        if !tool.writes() {
+            described.set_intent(v1::IntentKind::Update);
+        }
+        let described = Wire::from_wire(described).map_err(|error| self.nonsense(error.message))?;
+        let contract = self.contracts.of(tool, described)?;
         Ok((contract, Box::new(ModuleTool { module: self, name: &tool.name })))
     }
 }

@@ -112,3 +112,14 @@ pub struct Identity {
     #[serde(with = "time::serde::rfc3339")]
     pub now: OffsetDateTime,
 }
+
+/// An agent and the user for whom it acts, as the gate reads its token.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Requester {
+    pub tenant_id: String,
+    pub organization_id: Option<String>,
+    pub user_id: String,
+    pub agent_id: String,
+}

@@ -21,7 +21,9 @@ pub use action::{
     Action, Approval, ApprovalRule, Batch, Binding, ExecutionResult, FollowUp, Intent, IntentKind, Origin, OriginKind,
     QueueMode, Repeat, Status,
 };
-pub use answer::{ActionPage, BatchOutcome, Changes, Claim, Identity, Outcome, Prepared, PreparedBatch, UiPart};
+pub use answer::{
+    ActionPage, BatchOutcome, Changes, Claim, Identity, Outcome, Prepared, PreparedBatch, Requester, UiPart,
+};
 pub use error::{Code, Error, Failure, Result};
 pub use event::{ACTION_SUBJECTS, ActionEvent, DomainEvent, DomainEventPage, PublishedEvent};
 pub use history::{HistoryEntry, Step};

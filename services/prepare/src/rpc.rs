@@ -1,4 +1,4 @@
-use countersign_domain::caller::VIEW;
+use countersign_domain::caller::{Requester, VIEW};
 use countersign_domain::ids::{ActionId, parse_id};
 use countersign_proto::v1::prepare_service_server::PrepareService;
 use countersign_proto::{Wire, v1};
@@ -42,6 +42,15 @@ impl PrepareService for Prepare {
         self.gate
             .answer(request, |caller, _| async {
                 Ok(v1::ListToolsResponse { tools: self.list_tools(&caller.agent()?).await?.into_wire() })
+            })
+            .await
+    }
+
+    async fn get_requester(&self, request: Request<v1::GetRequesterRequest>) -> Answer<v1::Requester> {
+        self.gate
+            .answer(request, |caller, _| async {
+                let Requester { tenant_id, organization_id, user_id, agent_id } = caller.agent()?.requester;
+                Ok(v1::Requester { tenant_id, organization_id, user_id, agent_id })
             })
             .await
     }

@@ -75,7 +75,7 @@ async fn dev_survives_a_kill_with_its_data_and_stops_what_it_started() {
 async fn the_release_archive_runs_outside_the_checkout() {
     let dir = scratch_dir();
     let mut dist = Command::new(source("scripts/dist"));
-    let archive = printed(dist.arg(built("countersign")).arg(dir.path()).output().await.unwrap());
+    let archive = printed(dist.arg(built("countersign")).arg(dir.path()).arg("archive").output().await.unwrap());
     let mut tar = Command::new("tar");
     printed(tar.current_dir(dir.path()).args(["--strip-components=1", "-xf", archive.trim()]).output().await.unwrap());
     let completions = dir.path().join("share/bash-completion/completions/countersign");

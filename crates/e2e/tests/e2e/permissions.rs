@@ -155,6 +155,9 @@ async fn every_rpc_and_route_answers_each_caller_as_the_golden_table_says() {
 
     assert_eq!(seen_rpcs, methods.iter().map(|method| method.name()).collect(), "each RPC needs a row");
     let document: Value = gate.http("GET /openapi.json").send().await.unwrap().json().await.unwrap();
+    for reference in document.to_string().split(r##""$ref":"#"##).skip(1).filter_map(|rest| rest.split('"').next()) {
+        assert!(document.pointer(reference).is_some(), "the document lacks {reference}");
+    }
     let paths = document["paths"].as_object().unwrap().iter();
     let routes = paths.flat_map(|(path, item)| {
         item.as_object().unwrap().keys().map(move |method| format!("{} {path}", method.to_uppercase()))

@@ -29,7 +29,7 @@ use crate::Shared;
 #[openapi(
     info(title = "Countersign", description = "An approval gate for AI agents' writes."),
     security(("token" = [])),
-    components(schemas(error::ErrorBody, countersign_types::Status, export::Format))
+    components(schemas(error::ErrorBody, countersign_types::Prepared, countersign_types::Status, export::Format))
 )]
 struct Document;
 

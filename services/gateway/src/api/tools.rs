@@ -1,5 +1,5 @@
 use axum::Json;
-use countersign_types::ToolInfo;
+use countersign_types::{Requester, ToolInfo};
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
@@ -12,7 +12,7 @@ use super::{ApiResult, Services};
 use crate::Shared;
 
 pub fn routes() -> OpenApiRouter<Shared> {
-    OpenApiRouter::new().routes(routes!(list_tools)).routes(routes!(read))
+    OpenApiRouter::new().routes(routes!(list_tools)).routes(routes!(read)).routes(routes!(requester))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -35,4 +35,10 @@ struct ReadOutput {
 #[utoipa::path(post, path = "/api/ai/tools/{name}/read", params(("name" = String, Path)), request_body = InputBody, responses((status = 200, description = "What it read.", body = ReadOutput)))]
 async fn read(services: Services, Name(name): Name, Body(body): Body<InputBody>) -> ApiResult<Json<ReadOutput>> {
     Ok(Json(ReadOutput { output: services.prepare.read(&name, body.input).await? }))
+}
+
+/// Get the agent and its user, as the gate reads the agent's token.
+#[utoipa::path(get, path = "/api/ai/requester", responses((status = 200, description = "The requester.", body = Requester)))]
+async fn requester(services: Services) -> ApiResult<Json<Requester>> {
+    Ok(Json(services.prepare.requester().await?))
 }
