@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 STAGED, EXPIRING, ENDORSED = (f"countersign.action.{name}" for name in ["staged", "expiring", "endorsed"])
+APPROVED = "countersign.action.approved"
 CONFIRMED, FAILED, CANCELLED, EXPIRED = (f"ai.action.{end}" for end in ["confirmed", "failed", "cancelled", "expired"])
 
 
@@ -70,6 +71,15 @@ def test_an_approval_is_told_of_only_while_more_are_needed(notified, hook):
     notified.person("second").confirm(action.id)
     hook.wait(CONFIRMED, action.id)
     assert hook.types(action.id) == [STAGED, ENDORSED, CONFIRMED]
+
+
+def test_a_runtime_s_approval_is_told_of_with_what_a_resume_needs(notified, hook):
+    action = notified.stage("send", {"body": "later"}, call_id="call", metadata={"thread": 7})
+    notified.person().confirm(action.id, wait_seconds=0)
+    data = hook.wait(APPROVED, action.id)
+    [call] = data["actions"]
+    assert (data["conversationId"], call["callId"], call["metadata"]) == (action.conversation_id, "call", {"thread": 7})
+    assert hook.types(action.id) == [STAGED, APPROVED]
 
 
 def test_a_batch_is_one_message_and_has_one_ending(notified, hook):
