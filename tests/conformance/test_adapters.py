@@ -187,7 +187,7 @@ def test_a_function_that_throws_ends_in_doubt_and_keeps_its_secret(chat, person)
 
 def test_the_gates_own_tools_write_and_read(chat, person, gate):
     action = paused(chat, "notes_add", {"values": {"body": chat.id}})
-    assert gate.sql("SELECT FROM notes WHERE body = %s", [chat.id]) == []
+    assert gate.sql("SELECT id FROM notes WHERE body = %s", [chat.id]) == []
     approve(person, action)
     assert "approved and written" in told(chat.resume())[0]
     assert chat.id in told(chat.ask(("notes_find", {})))[0]
