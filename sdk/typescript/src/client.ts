@@ -29,6 +29,11 @@ export class Client {
     return (await this.#get<{ tools: api.ToolInfo[] }>(["tools"], options)).tools;
   }
 
+  /** For whom this agent acts, as the gate reads its token. */
+  requester(options: Abortable = {}): Promise<api.Requester> {
+    return this.#get(["requester"], options);
+  }
+
   /** Runs a tool of the `read` tier, and gives its output. */
   async read<Output = unknown>(toolName: string, input: Input, options: Abortable = {}): Promise<Output> {
     return (await this.#post<{ output: Output }>(["tools", toolName, "read"], { input, ...options })).output;

@@ -9,7 +9,7 @@ import type { Abortable, Action, Changes, DomainEvent } from "./types.ts";
 
 export interface ActionEvents {
   action: Action;
-  /** None for a runtime tool. */
+  /** None for a runtime tool, or a table tool with no `entity`. */
   events: DomainEvent[];
   /** The action has more events than these. */
   truncated: boolean;

@@ -5,7 +5,7 @@ import { now, PATIENCE_SECONDS, patiently } from "./connection.ts";
 import { CountersignError, hasCode, log, ToolError } from "./errors.ts";
 import { parse, sameJson, stringify } from "./json.ts";
 import type { Action, Claim, Failure, Outcome, Prepared, PrepareRequest, Preview } from "./types.ts";
-import type { Abortable, RecordChange, RecordVersion, WaitOptions } from "./types.ts";
+import type { Abortable, RecordChange, RecordVersion, Requester, WaitOptions } from "./types.ts";
 
 type Awaitable<T> = T | PromiseLike<T>;
 
@@ -56,7 +56,7 @@ export async function stage<Input>(
   const input = await parsed(tool, parse(stringify(request.input)));
   let preview;
   try {
-    preview = await firstPreview(gate, tool, input, request);
+    preview = await tool.preview?.(input, unstagedCall(tool.name, await gate.requester({ signal }), request));
   } catch (error) {
     // A replayed call needs no preview, and its own write may be why there can't be one.
     if (!(conversationId && callId && (await gate.find(conversationId, callId, { signal })))) throw error;
@@ -84,29 +84,13 @@ export async function finish<Input>(
   return (await runIfGranted(gate, tool, action)) ?? gate.wait(action.id, { timeoutSeconds: deadline - now(), signal });
 }
 
-/** There is no action yet to say who is asking, and only the gate can read that from a token. */
-export async function firstPreview<Input>(
-  gate: Client,
-  tool: RuntimeTool<Input>,
-  input: Input,
-  {
-    conversationId = null,
-    callId = null,
-    metadata,
-    signal,
-  }: Pick<PrepareRequest, "conversationId" | "callId" | "metadata"> & Abortable,
-): Promise<Preview | undefined> {
-  if (!tool.preview) return undefined;
-  const { tenantId, organizationId = null, userId } = await gate.me({ signal });
-  return tool.preview(input, {
-    toolName: tool.name,
-    tenantId,
-    organizationId,
-    userId,
-    conversationId,
-    callId,
-    metadata: metadata ?? {},
-  });
+/** What a preview is told of a call that has no action yet. */
+export function unstagedCall(
+  toolName: string,
+  { tenantId, organizationId = null, userId }: Requester,
+  { conversationId = null, callId = null, metadata }: Pick<PrepareRequest, "conversationId" | "callId" | "metadata">,
+): PreviewCall {
+  return { toolName, tenantId, organizationId, userId, conversationId, callId, metadata: metadata ?? {} };
 }
 
 /** Undefined if another process has the action. */

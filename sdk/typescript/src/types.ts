@@ -25,6 +25,7 @@ export type Preview = Schemas["Preview"];
 export type QueueMode = Schemas["QueueMode"];
 export type RecordChange = Schemas["RecordChange"];
 export type RecordVersion = Schemas["RecordVersion"];
+export type Requester = Schemas["Requester"];
 export type SearchPage = Schemas["SearchPage"];
 export type Selection = Schemas["SelectionBody"];
 export type Status = Schemas["Status"];

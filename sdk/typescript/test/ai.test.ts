@@ -6,7 +6,7 @@ import { after, test } from "node:test";
 import { tool } from "ai";
 import { z } from "zod";
 
-import { cardOf, Client, finish, ToolError } from "@countersign/sdk";
+import { cardOf, Client, finish, type PreviewCall, ToolError } from "@countersign/sdk";
 import { callOf, gateTools, runtimeTools } from "@countersign/sdk/ai";
 
 import { Chat, type ScriptedCall } from "./support/chat.ts";
@@ -25,7 +25,7 @@ async function setUp() {
       inputSchema: z.object({ euros: z.number().positive() }).transform(({ euros }) => ({ cents: euros * 100 })),
       execute({ cents }, options) {
         runs.push(cents);
-        return { cents: BigInt(cents), by: callOf(options).userId };
+        return { cents, id: 2n ** 60n, by: callOf(options).userId };
       },
     }),
     mail: tool({
@@ -45,13 +45,12 @@ async function setUp() {
   const gating = { mail: { name: "mail.send", preview } };
   const chat = new Chat({ gate: who.agent, tools: { ...tools, ...(await gateTools(who.agent)) }, gating });
   const card = () => cardOf(chat.calls[0])!;
-  const confirm = () =>
-    card().batchId
-      ? who.person.confirmBatch(card().batchId!, {
-          approvedCallIds: chat.calls.map((part) => cardOf(part)!.callId),
-          waitSeconds: 0,
-        })
-      : who.person.confirm(card().actionId, { waitSeconds: 0 });
+  async function confirm() {
+    const { actionId, batchId } = card();
+    if (!batchId) return who.person.confirm(actionId, { waitSeconds: 0 });
+    const approvedCallIds = (await who.person.getBatch(batchId)).actions.map(({ callId }) => callId!);
+    return who.person.confirmBatch(batchId, { approvedCallIds, waitSeconds: 0 });
+  }
   return { ...who, tools, gating, runs, chat, card, confirm };
 }
 
@@ -66,7 +65,10 @@ test("a page gets one card for a turn, and the calls run in order", async () => 
   await confirm();
   await chat.answer(true, true, true);
   assert.deepEqual(runs, [100, 200]);
-  assert.partialDeepStrictEqual(chat.results[0], { written: true, output: { cents: "100", by: "you" } });
+  assert.partialDeepStrictEqual(chat.results[0], {
+    written: true,
+    output: { cents: 100, id: "1152921504606846976", by: "you" },
+  });
   assert.ok(chat.calls.every(cardOf), "a card stays with its call");
   assert.doesNotMatch(JSON.stringify(chat.model.doStreamCalls.at(-1)!.prompt), /countersign/);
 });
@@ -75,8 +77,7 @@ test("the person's input runs, through the schema once, and not the browser's", 
   const { chat, card, person, runs } = await setUp();
   await chat.ask(refund(5));
   await person.confirm((await person.revise(card().actionId, { euros: 3 })).pendingAction.id, { waitSeconds: 0 });
-  Object.assign(chat.calls[0]!, { input: { cents: 900 } });
-  Object.assign(chat.calls[0]!.approval!, { inputSchemaInput: { euros: 9 } });
+  Object.assign(chat.calls[0]!, { input: { euros: 9 } });
   await chat.answer(true);
   assert.deepEqual(runs, [300]);
   assert.match(chat.told[0]!, /revised your request/);
@@ -91,6 +92,55 @@ test("an id that the model uses again is a new call", async () => {
   await chat.answer(true);
   assert.partialDeepStrictEqual(chat.results, [{ written: false, status: "pending" }]);
   assert.deepEqual(runs, [100]);
+});
+
+test("a call that is made again while its twin is pending runs once, from the same card", async () => {
+  const { chat, card, confirm, runs } = await setUp();
+  for (const calls of [[refund(1)], [refund(2), refund(3)]]) {
+    await chat.ask(...calls);
+    const first = card();
+    await chat.answer(true, true);
+    await chat.ask(...calls);
+    assert.equal(card().approvalUrl, first.approvalUrl);
+    await confirm();
+    await chat.answer(true, true);
+    assert.ok(chat.results.every(({ written }) => written));
+  }
+  assert.deepEqual(runs, [100, 200, 300]);
+});
+
+test("a call resumes though its parsed input isn't JSON, or its schema has changed", async () => {
+  const { agent, person } = gate.tenant();
+  const mail = (shape: z.ZodRawShape) => tool({ inputSchema: z.object(shape), execute: (input) => input });
+  const on = z.iso.date().transform((text) => new Date(text));
+  const tools = { "mail.send": mail({ on }) };
+  const chat = new Chat({ gate: agent, tools });
+  const resumeWith = async (shape: z.ZodRawShape) => {
+    tools["mail.send"] = mail({ on });
+    await chat.ask(["mail_send", '{"on": "2030-01-02"}']);
+    await person.confirm(cardOf(chat.calls[0])!.actionId, { waitSeconds: 0 });
+    tools["mail.send"] = mail(shape);
+    await chat.answer(true);
+    return chat.results[0];
+  };
+  const output = { on: "2030-01-02T00:00:00.000Z" };
+  assert.partialDeepStrictEqual(await resumeWith({ on }), { written: true, output });
+  assert.partialDeepStrictEqual(await resumeWith({ on, copy: z.boolean().default(true) }), { output: { copy: true } });
+  assert.partialDeepStrictEqual(await resumeWith({ to: z.string() }), { written: false, status: "failed" });
+});
+
+test("previews learn whom they are for from one request, which a turn with no preview doesn't make", async () => {
+  const { tools, tenant } = await setUp();
+  const [paths, seen] = [[] as string[], [] as string[][]];
+  const noting: typeof fetch = (url, init) => (paths.push(String(url)), fetch(url, init));
+  const agent = new Client({ url: gate.url, token: gate.token("agent", tenant, "asker"), fetch: noting });
+  const preview = (_input: unknown, { tenantId, userId }: PreviewCall) => (seen.push([tenantId, userId]), {});
+  const chat = new Chat({ gate: agent, tools, gating: { mail: { name: "mail.send", preview } } });
+  await chat.ask(refund(1));
+  await chat.answer(false);
+  await chat.ask(["mail", '{"to": "a"}'], ["mail", '{"to": "b"}']);
+  assert.deepEqual(seen, Array(2).fill([tenant, "asker"]));
+  assert.equal(paths.filter((path) => path.endsWith("/requester")).length, 1);
 });
 
 test("the card shows a schema's defaults, and a generator's last value is the output", async () => {
@@ -140,7 +190,7 @@ test("a function that another process ran gives its output, and doesn't run agai
 test("a model's big integer reaches the gate's tools exactly", async () => {
   const { chat, card, person, tenant } = await setUp();
   gate.sql(`INSERT INTO notes VALUES (9007199254740992, '${tenant}', 'even'), (9007199254740993, '${tenant}', 'odd')`);
-  await chat.ask(["notes_find", '{"where": {"id": 9007199254740993}}']);
+  await chat.ask(["notes_find", '{"filters": [{"column": "id", "value": 9007199254740993}]}']);
   assert.match(chat.told[0]!, /odd/);
   assert.doesNotMatch(chat.told[0]!, /even/);
   await chat.ask(["notes_update", '{"id": 9007199254740993, "patch": {"body": "changed"}}']);

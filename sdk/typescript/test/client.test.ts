@@ -131,7 +131,7 @@ test("a page hears the domain events of its own confirmed actions, each once", a
     page.heard.map(({ action }) => action.id),
     [first.id, second.id],
   );
-  assert.match(page.heard[0]!.events[0]!.subject, /created$/);
+  assert.equal(page.heard[0]!.events[0]!.subject, "note.created");
 });
 
 test("a wait, a page and a worker all outlast a restart of the gate", async () => {

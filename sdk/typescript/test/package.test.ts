@@ -48,6 +48,8 @@ declare const model: import("ai").LanguageModel;
 declare function agentTokenFor(request: Request): Promise<string>;
 declare function personToken(): Promise<string>;
 declare function reload(): void;
+declare function resumeAgent(): void;
+declare const userId: string, actionId: string;
 declare const signal: AbortSignal;
 declare const shop: {
   order(id: string): Promise<{ version: string; refunded: number } | undefined>;
@@ -56,14 +58,15 @@ declare const shop: {
 };`;
 
 test("the manual's code type-checks against the package", () => {
-  link("zod", "@types/node");
-  const pages = [join(ROOT, "docs/typescript.md"), join(PACKAGE, "README.md")];
+  link("zod", "@types/node", "@types/react");
+  const pages = [join(ROOT, "docs/typescript.md"), join(ROOT, "docs/cards.md"), join(PACKAGE, "README.md")];
   const files = pages.map((page, index) => {
-    const blocks = [...readFileSync(page, "utf8").matchAll(/^```ts\n(.*?)^```/gms)].map((match) => match[1]);
+    const blocks = [...readFileSync(page, "utf8").matchAll(/^```tsx?\n(.*?)^```/gms)].map((match) => match[1]);
     assert.ok(blocks.length, page);
-    writeFileSync(join(app, `page${index}.mts`), [APP, ...blocks].join("\n"));
-    return `page${index}.mts`;
+    writeFileSync(join(app, `page${index}.tsx`), [APP, ...blocks].join("\n"));
+    return `page${index}.tsx`;
   });
-  const options = ["--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext", "--target", "es2023"];
+  writeFileSync(join(app, "package.json"), '{"type": "module"}');
+  const options = "--strict --noEmit --skipLibCheck --module nodenext --target es2023 --jsx react-jsx".split(" ");
   run(process.execPath, join(PACKAGE, "node_modules/typescript/bin/tsc"), ...options, ...files);
 });

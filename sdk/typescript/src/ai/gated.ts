@@ -7,7 +7,7 @@ import { type Answer, answersIn, denialsIn } from "./history.ts";
 import { type ModelCall, type Prompt, withHooks } from "./middleware.ts";
 import { forModel, type GatedResult, refusal, refused, resultOf, unknown } from "./result.ts";
 import { type Conversation, inputOf, stageTurn } from "./staging.ts";
-import { asRuntimeTool, byModelName, type ExecuteOptions, type Gating, infoOf } from "./tools.ts";
+import { asRuntimeTool, byModelName, checkingOnly, type ExecuteOptions, type Gating, infoOf } from "./tools.ts";
 
 export interface GatedOptions<TOOLS extends ToolSet, GATING = Gating<TOOLS>> extends Conversation {
   model: LanguageModel;
@@ -124,6 +124,7 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
       const run = (_input: unknown, given: ExecuteOptions) => execute(modelName, given).catch(unknown);
       return {
         ...tool,
+        inputSchema: checkingOnly(tool, () => turn.calls.length > 0),
         execute: run,
         toModelOutput: forModel(tool),
         outputSchema: undefined,

@@ -13,7 +13,7 @@ export interface GatedResult<Output = unknown> {
   /** The action's last version. */
   actionId?: string;
   modelMessage: string;
-  /** The tool's own, once it is written. It has been through JSON, in which a bigint became a string. */
+  /** The tool's own, once it is written. It has been through JSON, in which an integer beyond 2^53 became a string. */
   output?: Output;
 }
 

@@ -5,8 +5,8 @@ import type { Client } from "../client.ts";
 import { patiently } from "../connection.ts";
 import { CountersignError } from "../errors.ts";
 import { isObject, parse, sameJson, stringify } from "../json.ts";
-import { firstPreview, parsed, type RuntimeTool } from "../runtime.ts";
-import type { BatchCall, QueueMode } from "../types.ts";
+import { parsed, type RuntimeTool, unstagedCall } from "../runtime.ts";
+import type { BatchCall, QueueMode, Requester } from "../types.ts";
 
 export interface Conversation {
   /** A client with the agent's token for this user. */
@@ -32,7 +32,9 @@ const PATIENCE_SECONDS = 5;
 /** Stages all of the writes or none, and gives their cards in order. */
 export async function stageTurn(conversation: Conversation, writes: Write[], signal?: AbortSignal): Promise<Card[]> {
   const { gate, conversationId, queueMode } = conversation;
-  const calls = await Promise.all(writes.map((write) => asCall(conversation, write, signal)));
+  let asked: Promise<Requester> | undefined;
+  const requester = () => (asked ??= patiently(PATIENCE_SECONDS, () => gate.requester({ signal }), signal));
+  const calls = await Promise.all(writes.map((write) => asCall(conversation, write, requester, signal)));
   const request = { conversationId, queueMode, writeGate: "per-write", signal } as const;
   if (calls.length === 1) {
     const call = calls[0]!;
@@ -58,7 +60,12 @@ export function inputOf(text: string): Record<string, unknown> {
   throw new CountersignError("invalid_input", "the input must be a JSON object", { modelMessage });
 }
 
-async function asCall(conversation: Conversation, write: Write, signal?: AbortSignal): Promise<BatchCall> {
+async function asCall(
+  conversation: Conversation,
+  write: Write,
+  requester: () => Promise<Requester>,
+  signal?: AbortSignal,
+): Promise<BatchCall> {
   const { gate, conversationId, metadata } = conversation;
   const { toolCallId, toolName, runtime } = write;
   const input = inputOf(write.input);
@@ -67,7 +74,8 @@ async function asCall(conversation: Conversation, write: Write, signal?: AbortSi
   const callId = isTaken ? `${toolCallId}-${crypto.randomUUID().slice(0, 8)}` : toolCallId;
   if (!runtime) return { callId, toolName, input, metadata };
   const value = await parsed(runtime, input);
-  const preview = await firstPreview(gate, runtime, value, { conversationId, callId, metadata, signal });
+  const ids = { conversationId, callId, metadata };
+  const preview = await runtime.preview?.(value, unstagedCall(toolName, await requester(), ids));
   return { callId, toolName, input: (await asFinalInput(runtime, value)) ?? input, metadata, preview };
 }
 

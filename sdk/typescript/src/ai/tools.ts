@@ -64,6 +64,20 @@ export function callOf(options: object): Call {
   return call;
 }
 
+/**
+ * On resuming, the AI SDK drops a call whose input doesn't parse to what is stored, as a Date or a changed schema
+ * wouldn't. The model would hear of an error, and a worker still write. So this schema only checks, and only when told to.
+ */
+export function checkingOnly(tool: Tool, shouldCheck: () => boolean) {
+  const schema = asSchema(tool.inputSchema);
+  return jsonSchema(() => schema.jsonSchema, {
+    async validate(value) {
+      const result = shouldCheck() ? await schema.validate?.(structuredClone(value)) : undefined;
+      return result?.success === false ? result : { success: true, value };
+    },
+  });
+}
+
 /** Undefined for a tool that isn't gated, or that this process doesn't run. */
 export function asRuntimeTool(
   key: string,
