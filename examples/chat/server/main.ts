@@ -45,13 +45,8 @@ app.post("/api/chat", express.json({ limit: "1mb" }), async (request, response: 
   const gate = new Client({ url: gateUrl, token: await agentToken(person) });
   // The page could forge an approval in these. That gains it nothing: the adapter asks the gate.
   const messages = await validateUIMessages({ messages: request.body?.messages });
-  const agent = gated({
-    gate,
-    conversationId: request.body.id,
-    model,
-    tools: { ...tools, ...(await gateTools(gate)) },
-    gating: gating(person.tenantId),
-  });
+  const allTools = { ...tools, ...(await gateTools(gate)) };
+  const agent = gated({ gate, conversationId: request.body.id, model, tools: allTools, gating });
   const { stream } = streamText({
     ...agent,
     instructions: `You manage a shop. Its products: ${JSON.stringify(await listProducts(person.tenantId))}`,
@@ -68,4 +63,4 @@ app.listen(port, "127.0.0.1", (error) => {
 });
 
 // Runs what is approved while no page is open, or while this server was down.
-await work(new Client({ url: gateUrl, token: workerToken }), runtimeTools(tools, gating()));
+await work(new Client({ url: gateUrl, token: workerToken }), runtimeTools(tools, gating));

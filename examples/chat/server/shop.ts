@@ -16,7 +16,7 @@ export interface Product {
 const db = new pg.Pool({ connectionString: databaseUrl }).on("error", console.error);
 await db.query(await readFile(new URL("shop.sql", import.meta.url), "utf8"));
 
-export async function listProducts(tenantId: string | undefined) {
+export async function listProducts(tenantId: string) {
   const sql = "SELECT id, name, price, stock FROM products WHERE tenant_id = $1 ORDER BY id";
   return (await db.query<Product>(sql, [tenantId])).rows;
 }

@@ -22,22 +22,19 @@ export const tools = {
   }),
 };
 
-/** A call knows its tenant once it is staged. Until then, the request must say. */
-export function gating(tenantId?: string): Gating<typeof tools> {
-  return {
-    set_stock: {
-      async preview({ productId, stock }, call) {
-        const product = (await listProducts(call.tenantId ?? tenantId)).find(({ id }) => id === productId);
-        if (!product) throw new ToolError("record_not_found", `there is no product ${productId}`);
-        const record = {
-          entityType: "product",
-          recordId: String(product.id),
-          recordVersion: String(product.stock),
-          label: product.name,
-          fieldDiff: [{ field: "stock", before: product.stock, after: stock }],
-        };
-        return { records: [record] };
-      },
+export const gating: Gating<typeof tools> = {
+  set_stock: {
+    async preview({ productId, stock }, { tenantId }) {
+      const product = (await listProducts(tenantId)).find(({ id }) => id === productId);
+      if (!product) throw new ToolError("record_not_found", `there is no product ${productId}`);
+      const record = {
+        entityType: "product",
+        recordId: String(product.id),
+        recordVersion: String(product.stock),
+        label: product.name,
+        fieldDiff: [{ field: "stock", before: product.stock, after: stock }],
+      };
+      return { records: [record] };
     },
-  };
-}
+  },
+};
