@@ -14,9 +14,9 @@ class Call:
     """A call of a gated function. The preview that stages it sees only the fields before `action_id`."""
 
     tool_name: str
-    tenant_id: str | None
+    tenant_id: str
     organization_id: str | None
-    user_id: str | None
+    user_id: str
     """For whom the agent asked, which need not be who approved."""
     conversation_id: str | None
     call_id: str | None

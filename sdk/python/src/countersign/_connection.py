@@ -81,12 +81,7 @@ class Connection:
         """For whom the token acts. Only the gate knows, as an issuer may rename or fix each claim."""
         token = self._current_token()
         if (known := self._requesters.get(token)) is None:
-            try:
-                known = await self._request_once("GET", "me", token=token)
-            except CountersignError as error:
-                if error.code != "forbidden":
-                    raise
-                known = {}
+            known = await self._request_once("GET", "requester", token=token)
             if len(self._requesters) >= REMEMBERED_TOKENS:
                 self._requesters.clear()
             self._requesters[token] = known

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
@@ -75,8 +75,13 @@ class PlainFunction(Function):
         self._body = body
         self.description = inspect.getdoc(body)
         self.is_async = inspect.iscoroutinefunction(body)
-        self.signature = inspect.signature(body)
-        self._model = _model_of(body, self.signature)
+        hints, whole = get_type_hints(body, include_extras=True), inspect.signature(body)
+        self._runtime_names = [name for name in whole.parameters if _is_tool_runtime(hints.get(name))]
+        self.needs_framework = bool(self._runtime_names)
+        self.signature = whole.replace(
+            parameters=[it for it in whole.parameters.values() if it.name not in self._runtime_names]
+        )
+        self._model = _model_of(hints, self.signature)
 
     def input_schema(self) -> dict[str, Any]:
         return self._model.model_json_schema()
@@ -89,15 +94,21 @@ class PlainFunction(Function):
         return dict(zip(self.signature.parameters, values, strict=True))
 
     def bind(self, input: Mapping[str, Any], context: Any) -> Callable[[], Any]:
-        return partial(self._body, **self.arguments(input))
+        injected = dict.fromkeys(self._runtime_names, getattr(context, "runtime", None))
+        return partial(self._body, **self.arguments(input), **injected)
 
     def _validated(self, values: Mapping[str, Any]) -> BaseModel:
         with validating():
             return self._model.model_validate(dict(values))
 
 
-def _model_of(body: Callable[..., Any], signature: inspect.Signature) -> type[BaseModel]:
-    hints = get_type_hints(body, include_extras=True)
+def _is_tool_runtime(hint: Any) -> bool:
+    """LangGraph's, known by its name because LangGraph may not be installed."""
+    kind = get_origin(hint) or hint
+    return isinstance(kind, type) and kind.__name__ == "ToolRuntime" and kind.__module__.startswith("langgraph.")
+
+
+def _model_of(hints: Mapping[str, Any], signature: inspect.Signature) -> type[BaseModel]:
     fields: dict[str, Any] = {}
     for position, (name, parameter) in enumerate(signature.parameters.items()):
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):

@@ -69,7 +69,7 @@ def _parsed(arguments: Mapping[str, Any] | str) -> dict[str, Any]:
     return parsed
 
 
-def _for_model(error: CountersignError | ToolError) -> str:
+def for_model(error: CountersignError | ToolError) -> str:
     """A refusal is the model's to act on. An outage or a bad token fails the run, which can then be tried again."""
     if isinstance(error, ToolError):
         return f"Nothing was staged or written ({error.code}): {error.message}"
@@ -85,13 +85,17 @@ async def card_of(gate: Connection, action: Action) -> Card:
     return Card(action_id=batch.actions[0].id, batch_id=batch.id, approval_url=batch.approval_url)
 
 
+def new_id() -> str:
+    # Nine letters and digits are what the strictest model provider accepts.
+    return uuid4().hex[:9]
+
+
 async def unused_ids(gate: Connection, conversation_id: str, ids: Iterable[str], used: Collection[str]) -> list[str]:
     """For a new turn's calls. Some models say `call_0` every time, which the gate would take for a replay."""
     fresh: list[str] = []
     for id in ids:
         is_used = not id or id in used or id in fresh or await _api.find(gate, conversation_id, id)
-        # Nine letters and digits are what the strictest model provider accepts.
-        fresh.append(uuid4().hex[:9] if is_used else id)
+        fresh.append(new_id() if is_used else id)
     return fresh
 
 
@@ -112,9 +116,19 @@ class Turn:
                 ui_part = staged.ui_part
         except (CountersignError, ToolError) as error:
             together = f"None of this turn's {len(self.calls)} writes was staged or written, as they go together. "
-            return Standing(refusal=(together if len(self.calls) > 1 else "") + _for_model(error))
+            return Standing(refusal=(together if len(self.calls) > 1 else "") + for_model(error))
         card = await card_of(self.gate, action) if action.status == "pending" else None
         return Standing(card=card, action=action, ui_part=ui_part)
+
+    async def reuse_refusal(self) -> str | None:
+        """For ids that may be reused: `stage` would answer a later call with the outcome of the first."""
+        try:
+            if await _api.find(self.gate, self.conversation_id, self.calls[0].id):
+                await self.send(with_previews=False)
+        except CountersignError as error:
+            told = for_model(error)
+            return told if error.code == "call_id_reused" else None
+        return None
 
     async def send(self, *, with_previews: bool) -> Prepared | PreparedBatch:
         calls = []
@@ -151,14 +165,18 @@ async def read(offer: Offer, arguments: Mapping[str, Any] | str) -> Answer:
     try:
         output = await _api.read(offer.gate, offer.gate_name, _parsed(arguments))
     except CountersignError as error:
-        return Answer(_for_model(error), is_error=True)
+        return Answer(for_model(error), is_error=True)
     return Answer(json.dumps(output, ensure_ascii=False), is_error=False)
 
 
 async def answer(
-    write: Write, conversation_id: str, call_id: str, context: Any, is_denied: Callable[[str], bool] = lambda _: False
+    write: Write,
+    conversation_id: str,
+    call_id: str,
+    context: Any,
+    is_denied: Callable[[Action], bool] = lambda _: False,
 ) -> Answer:
-    """Takes a staged call as far as the gate allows. `is_denied` says which call ids the framework won't run."""
+    """Takes a staged call as far as the gate allows. `is_denied` says which calls the framework won't run."""
     if (action := await _api.find(write.gate, conversation_id, call_id)) is None:
         return Answer("Nothing was written: the gate has no record of this call.", is_error=True)
     outcome = await write.finish_by(action.id, time.monotonic(), context)
@@ -166,7 +184,7 @@ async def answer(
     while outcome.status == "executing":
         action = outcome.pending_action
         if action.batch_id and (ahead := await _unclaimed_ahead(write.gate, action.batch_id, action.id)):
-            if ahead.call_id and is_denied(ahead.call_id):
+            if is_denied(ahead):
                 await _runtime.refuse(write.gate, ahead, "declined", DENIED)
             elif time.monotonic() - unclaimed_since.setdefault(ahead.id, time.monotonic()) > UNCLAIMED_SECONDS:
                 break

@@ -74,9 +74,9 @@ class Write:
         requester = await self.gate.requester()
         call = Call(
             tool_name=self.name,
-            tenant_id=requester.get("tenantId"),
+            tenant_id=requester["tenantId"],
             organization_id=requester.get("organizationId"),
-            user_id=requester.get("userId"),
+            user_id=requester["userId"],
             conversation_id=conversation_id,
             call_id=call_id,
             metadata=metadata or {},
@@ -99,5 +99,7 @@ class Write:
             raise ValueError(f"action {action.id} is a call of {action.tool_name}, not of {self.name}")
         if not (self.function and action.claimable):
             return outcome
+        if self.function.needs_framework and context is None:
+            raise TypeError(f"{self.name} takes its framework's context, so only the framework can run it")
         ended = await _runtime.run(self.gate, self.function, action, context)
         return ended or await _api.wait_until(self.gate, action.id, deadline)

@@ -1,10 +1,11 @@
 """The gate for LangGraph. A turn's writes pause the graph with one `interrupt` until a person has decided.
 
-A resume makes the tools ask the gate again. Its value can deny the turn, but never approve it. The thread, the model's
-message and its tool call id name the action, so a replayed node finds the same one, and the gate grants its run once.
+A resume makes the tools ask the gate again. Its value can deny the turn, but never approve it. The thread and the
+model's tool call id name the action, so a replayed node finds the same one, and the gate grants its run once.
 """
 
 import hashlib
+import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -22,7 +23,7 @@ from pydantic import BaseModel, ConfigDict, SkipValidation
 
 from . import _turn
 from ._client import AsyncClient, Client
-from ._errors import CountersignError
+from ._errors import CountersignError, ToolError
 from ._function import PreviewFunction, VersionsFunction
 from ._io import BlockingIo, run_blocking
 from ._langchain_function import LangChainFunction, Run
@@ -36,6 +37,9 @@ from ._write import Write
 __all__ = ["as_tool", "async_hosted_tools", "gated", "hosted_tools"]
 
 _Metadata = Callable[[ToolRuntime[Any, Any]], Mapping[str, Any]]
+
+# Such as `call_0` or `functions.refund:0`.
+_COUNTER = re.compile(r"(^|[\W_]|^call)\d{1,6}$")
 
 # A `ToolNode` runs its calls in threads, and `interrupt` counts and consumes resume values without a lock.
 _interrupting = threading.Lock()
@@ -62,21 +66,26 @@ def gated(
 
 
 def as_tool(gated: "Tool[...] | AsyncTool[...]") -> BaseTool:
-    """A gated function as a tool, described to the model by its signature and its docstring."""
-    return _tool(offer_of(gated._core), None)
+    """A gated function as a tool. Unlike with `gated`, each call has its own card, and no resume value is read."""
+    return _tool(offer_of(gated._core), None, is_apart=True)
 
 
 def hosted_tools(client: Client, *, write_gate: WriteGate) -> list[BaseTool]:
-    """Each of the agent's tools that the gate runs itself."""
-    return gated(client, client.tools(), write_gate=write_gate)
+    """Each of the agent's tools that the gate runs itself. As with `as_tool`, each call has its own card."""
+    return _hosted(client, client.tools(), write_gate)
 
 
 async def async_hosted_tools(client: AsyncClient, *, write_gate: WriteGate) -> list[BaseTool]:
     """`hosted_tools` for an `AsyncClient`."""
-    return gated(client, await client.tools(), write_gate=write_gate)
+    return _hosted(client, await client.tools(), write_gate)
 
 
-def _tool(offer: Offer, metadata: _Metadata | None) -> BaseTool:
+def _hosted(client: Client | AsyncClient, listed: list[ToolInfo], write_gate: WriteGate) -> list[BaseTool]:
+    wrap = partial(LangChainFunction, is_blocking=isinstance(client, Client))
+    return [_tool(offer, None, is_apart=True) for offer in offers(client._core, listed, wrap, write_gate)]
+
+
+def _tool(offer: Offer, metadata: _Metadata | None, *, is_apart: bool = False) -> BaseTool:
     kind = _BlockingTool if isinstance(offer.gate.io, BlockingIo) else _AsyncTool
     kept = {
         name: getattr(offer.original, name)
@@ -90,6 +99,7 @@ def _tool(offer: Offer, metadata: _Metadata | None) -> BaseTool:
         handle_tool_error=True,
         offer=offer,
         call_metadata=metadata,
+        is_apart=is_apart,
         **kept,
     )
 
@@ -103,6 +113,7 @@ class _Injected(BaseModel):
 class _GateTool(BaseTool):
     offer: SkipValidation[Offer]
     call_metadata: SkipValidation[_Metadata | None]
+    is_apart: bool
 
     @property
     def _core(self) -> Write | None:
@@ -129,7 +140,7 @@ class _GateTool(BaseTool):
         run = Run(runtime if isinstance(runtime, ToolRuntime) else None, call_id)
         metadata = self.call_metadata(run.runtime) if self.call_metadata and run.runtime else None
         turn = Turn(self.offer.gate, str(thread_id), [ModelCall(call_id, self.offer.write, input)], metadata)
-        answer = await _write(turn, run)
+        answer = await _write(turn, run, is_apart=self.is_apart)
         return run.result(answer.text) if not answer.is_error else _told(answer)
 
 
@@ -164,15 +175,20 @@ class _Verdict:
 _meetings = Meetings[_Verdict]()
 
 
-async def _write(alone: Turn, run: Run) -> Answer:
-    call = alone.calls[0]
+async def _write(turn: Turn, run: Run, *, is_apart: bool) -> Answer:
+    call = turn.calls[0]
     if found := _message_of(run):
-        turn, call = _whole_turn(alone, run, *found)
+        turn, call = _whole_turn(turn, run, *found)
+        names = {each["name"] for each in found[0].tool_calls}
+        is_apart &= all(tool.is_apart for tool in _writing_tools(turn, run) if tool.name in names)
+    if is_apart:
+        return await _write_apart(turn, call, run)
+    if found:
         step = get_config().get("metadata", {}).get("langgraph_step")
         meeting = _meetings.join(found[0], (turn.gate, turn.conversation_id, step), call.id)
         verdict = await meeting.verdict(turn.gate.io, partial(_decide, turn), is_leader=call.id == turn.calls[0].id)
     else:
-        verdict = await _decide(turn := alone)
+        verdict = _Verdict(refusal=refusal) if (refusal := await turn.reuse_refusal()) else await _decide(turn)
     if verdict.refusal:
         return Answer(verdict.refusal, is_error=True)
     if verdict.pause:
@@ -183,6 +199,31 @@ async def _write(alone: Turn, run: Run) -> Answer:
         # This returns once for each resume so far, and then pauses the graph.
         _interrupt(await _question(turn, answer.card, None))
     return answer
+
+
+async def _write_apart(turn: Turn, call: ModelCall, run: Run) -> Answer:
+    try:
+        prepared = await call.write.prepare(call.input(), conversation_id=turn.conversation_id, call_id=call.id)
+    except (CountersignError, ToolError) as error:
+        return Answer(_turn.for_model(error), is_error=True)
+    answer = await _turn.answer(call.write, turn.conversation_id, call.id, run)
+    try:
+        while answer.card:
+            _interrupt(await _question(replace(turn, calls=[call]), answer.card, prepared.ui_part))
+    except GraphInterrupt as raised:
+        if len(turn.calls) == 1:
+            raise
+        # LangGraph refuses a plain resume if the questions have different ids.
+        shared = hashlib.sha256(f"{turn.conversation_id} {turn.calls[0].id}".encode()).hexdigest()[:32]
+        raise GraphInterrupt([Interrupt(value=each.value, id=shared) for each in raised.args[0]]) from None
+    if prepared.collapsed:
+        _use_up_resume()
+    return answer
+
+
+def _writing_tools(turn: Turn, run: Run) -> list[_GateTool]:
+    tools = getattr(run.runtime, "tools", [])
+    return [tool for tool in tools if isinstance(tool, _GateTool) and tool._core and tool.offer.gate is turn.gate]
 
 
 def _message_of(run: Run) -> tuple[AIMessage, list[Any]] | None:
@@ -199,17 +240,21 @@ def _message_of(run: Run) -> tuple[AIMessage, list[Any]] | None:
 
 def _whole_turn(alone: Turn, run: Run, message: AIMessage, messages: list[Any]) -> tuple[Turn, ModelCall]:
     position = next(index for index, other in enumerate(messages) if other is message)
-    # Some models say `call_0` in every turn, which the gate would take for a replay.
+    used = {call["id"] for other in messages[:position] if isinstance(other, AIMessage) for call in other.tool_calls}
     suffix = hashlib.sha256((message.id or str(position)).encode()).hexdigest()[:12]
-    own = replace(alone.calls[0], id=f"{run.call_id}@{suffix}")
+
+    def at_gate(id: str | None) -> str:
+        # The gate would take a reused id for a replay. A counter's earlier use may have been trimmed from the history.
+        return f"{id}@{suffix}" if not id or id in used or _COUNTER.search(id) else id
+
+    own = replace(alone.calls[0], id=at_gate(run.call_id))
     answered = {other.tool_call_id for other in messages[position:] if isinstance(other, ToolMessage)}
-    tools = getattr(run.runtime, "tools", [])
-    writes = {tool.name: tool._core for tool in tools if isinstance(tool, _GateTool) and tool.offer.gate is alone.gate}
+    writes = {tool.name: tool._core for tool in _writing_tools(alone, run)}
     calls = []
     for call in message.tool_calls:
         if write := writes.get(call["name"]):
             if call["id"] not in answered:
-                calls.append(ModelCall(f"{call['id']}@{suffix}", write, call["args"]))
+                calls.append(ModelCall(at_gate(call["id"]), write, call["args"]))
         elif call["id"] == run.call_id:
             calls.append(own)
     if len(calls) <= 1:
@@ -232,9 +277,7 @@ async def _decide(turn: Turn) -> _Verdict:
         except GraphInterrupt as raised:
             pause = raised.args[0]
     elif standing.ui_part is None:
-        # Left unread, the resume value would answer the next `interrupt`, which may be someone else's question.
-        with suppress(GraphInterrupt):
-            values.append(_interrupt(question))
+        values.append(_use_up_resume())
     # A value that was there before the turn was staged answered some other question.
     if values and _is_denial(values[-1]) and standing.ui_part is None:
         for call in turn.calls:
@@ -268,6 +311,12 @@ async def _question(turn: Turn, card: Card, ui_part: dict[str, Any] | None) -> d
 def _interrupt(question: dict[str, Any]) -> Any:
     with _interrupting:
         return interrupt(question)
+
+
+def _use_up_resume() -> Any:
+    """Left unread, the resume value would answer the next `interrupt`, which may be someone else's question."""
+    with suppress(GraphInterrupt):
+        return _interrupt({})
 
 
 def _task() -> str | None:

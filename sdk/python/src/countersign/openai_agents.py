@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from agents import Agent, AgentHooks, FunctionTool, ModelResponse, RunContextWrapper, UserError
@@ -25,7 +26,7 @@ from ._call import current_call
 from ._client import AsyncClient
 from ._connection import Connection
 from ._function import PreviewFunction, VersionsFunction
-from ._models import Card, ToolInfo, WriteGate
+from ._models import Action, Card, ToolInfo, WriteGate
 from ._tool import AsyncTool
 from ._toolbox import FrameworkFunction, Offer, offers
 from ._turn import ModelCall, Standing, Turn
@@ -124,6 +125,10 @@ class _Function(FrameworkFunction):
         return run
 
 
+def _is_from_model(item: dict[str, Any]) -> bool:
+    return item.get("type") == "function_call" or item.get("role") == "assistant"
+
+
 @dataclass
 class _Run:
     """What this process has seen of one run."""
@@ -147,6 +152,7 @@ class _Hooks(AgentHooks[Any]):
     ) -> None:
         self.gate = gate
         self.writes = {offer.name: offer.write for offer in offered if offer.write}
+        self._reads = {offer.name for offer in offered if not offer.write}
         self._conversation_id = conversation_id
         self._metadata = metadata
         self._inner = inner
@@ -174,22 +180,36 @@ class _Hooks(AgentHooks[Any]):
         self, context: _Context, agent: Agent[Any], system_prompt: str | None, input_items: list[Any]
     ) -> None:
         run = self._run_of(context)
-        for item in input_items:
-            if not (isinstance(item, dict) and isinstance(call_id := item.get("call_id"), str)):
-                continue
-            run.used_ids.add(call_id)
-            if item.get("type") == "function_call_output" and self._is_denied(context, call_id):
-                if call_id not in run.denied_ids:
-                    run.denied_ids[call_id] = await _turn.deny(self.gate, self.conversation_of(context), call_id)
-                item["output"] = run.denied_ids[call_id] or item["output"]
+        items = [item for item in input_items if isinstance(item, dict)]
+        run.used_ids.update(item["call_id"] for item in items if isinstance(item.get("call_id"), str))
+        outputs = [item for item in items if item.get("type") == "function_call_output"]
+        # `always_reject` also makes every earlier call of the tool look denied.
+        latest = {item.get("call_id") for item in takewhile(lambda it: not _is_from_model(it), reversed(items))}
+        for item in outputs:
+            if (call_id := item["call_id"]) in latest and call_id not in run.denied_ids:
+                await self._settle_if_denied(context, call_id)
+            item["output"] = run.denied_ids.get(call_id) or item["output"]
         await self._inner.on_llm_start(context, agent, system_prompt, input_items)
+
+    async def on_handoff(self, context: _Context, agent: Agent[Any], source: Agent[Any]) -> None:
+        await self._settle_open_denials(context)
+        await self._inner.on_handoff(context, agent=agent, source=source)
+
+    async def on_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
+        await self._settle_open_denials(context)
+        await self._inner.on_end(context, agent, output)
 
     async def on_llm_end(self, context: _Context, agent: Agent[Any], response: ModelResponse) -> None:
         await self._inner.on_llm_end(context, agent, response)
-        items = [it for it in response.output if isinstance(it, ResponseFunctionToolCall) and it.name in self.writes]
-        if not items:
+        run = self._run_of(context)
+        called = [item for item in response.output if isinstance(item, ResponseFunctionToolCall)]
+        for item in called:
+            # Of two calls with one id, the framework shows the model only one.
+            if item.name in self._reads and item.call_id in run.used_ids:
+                item.call_id = _turn.new_id()
+        if not (items := [item for item in called if item.name in self.writes]):
             return
-        run, conversation_id = self._run_of(context), self.conversation_of(context)
+        conversation_id = self.conversation_of(context)
         ids = await _turn.unused_ids(self.gate, conversation_id, [item.call_id for item in items], run.used_ids)
         for item, call_id in zip(items, ids, strict=True):
             item.call_id = call_id
@@ -204,8 +224,24 @@ class _Hooks(AgentHooks[Any]):
             weakref.finalize(context.usage, self._runs.pop, key, None)
         return self._runs[key]
 
-    def _is_denied(self, context: _Context, call_id: str) -> bool:
-        return any(context.is_tool_approved(name, call_id) is False for name in self.writes)
+    def _is_denied(self, context: _Context, action: Action) -> bool:
+        names = (name for name, write in self.writes.items() if write.name == action.tool_name)
+        return any(context.is_tool_approved(name, action.call_id or "") is False for name in names)
+
+    async def _settle_if_denied(self, context: _Context, call_id: str) -> None:
+        if any(context.is_tool_approved(name, call_id) is False for name in self.writes):
+            conversation_id = self.conversation_of(context)
+            action = await _api.find(self.gate, conversation_id, call_id)
+            if action and self._is_denied(context, action):
+                self._run_of(context).denied_ids[call_id] = await _turn.deny(self.gate, conversation_id, call_id)
+
+    async def _settle_open_denials(self, context: _Context) -> None:
+        """For a turn after which this agent's model is not asked again."""
+        if context._approvals:
+            page = await _api.actions(self.gate, conversation_id=self.conversation_of(context))
+            for action in reversed(page.actions):
+                if action.call_id and not action.has_ended:
+                    await self._settle_if_denied(context, action.call_id)
 
     async def _needs_approval(self, context: _Context, _arguments: dict[str, Any], call_id: str) -> bool:
         run = self._run_of(context)

@@ -36,7 +36,7 @@ from ._client import AsyncClient
 from ._connection import Connection
 from ._errors import ToolError
 from ._function import PreviewFunction, VersionsFunction
-from ._models import Card, ToolInfo, WriteGate, parse
+from ._models import Action, Card, ToolInfo, WriteGate, parse
 from ._toolbox import FrameworkFunction, Offer, offers
 from ._turn import ModelCall, Standing, Turn
 from ._write import Write
@@ -146,6 +146,9 @@ class _Run:
     def write_named(self, name: str) -> Write | None:
         return self.offered[name].write if name in self.offered else None
 
+    def is_denied(self, action: Action) -> bool:
+        return action.call_id in self.denied_ids
+
     async def standing(self, context: RunContext[Any], own: ModelCall) -> Standing:
         """The first of a turn's calls to arrive asks for all of them."""
         response = next((it for it in reversed(context.messages) if isinstance(it, ModelResponse)), None)
@@ -187,8 +190,7 @@ class _Toolset(WrapperToolset[Any]):
                 raise ToolFailed(standing.refusal)
             if standing.card:
                 raise _pause(standing.card)
-            is_denied = self.run.denied_ids.__contains__
-            answer = await _turn.answer(offer.write, _conversation_of(ctx), ctx.tool_call_id, call, is_denied)
+            answer = await _turn.answer(offer.write, _conversation_of(ctx), ctx.tool_call_id, call, self.run.is_denied)
         if answer.card:
             raise _pause(answer.card)
         if answer.is_error:
