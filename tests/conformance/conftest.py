@@ -1,10 +1,9 @@
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from countersign import Client
-from dev_gate import BINARY, running_gate
+from dev_gate import running_gate
 from driver import COMMANDS, Chat, Driver
 
 NOTES = "CREATE TABLE notes (id serial PRIMARY KEY, tenant_id text NOT NULL, body text NOT NULL)"
@@ -20,11 +19,10 @@ def gate():
 def driver(request, gate, tmp_path_factory):
     """Each has a tenant of its own, named as it is."""
     name = request.param
-    worker = [BINARY, "token", "worker", "--dir", gate.dir, "--agent", "support", "--tenant", name]
     env = {
         "COUNTERSIGN_URL": gate.url,
         "COUNTERSIGN_TOKEN": gate.token("agent", tenant=name, agent="support"),
-        "WORKER_TOKEN": subprocess.check_output(worker, text=True).strip(),
+        "WORKER_TOKEN": gate.token("worker", tenant=name, agent="support"),
     }
     driver = Driver(name, tmp_path_factory.mktemp(name), env)
     yield driver

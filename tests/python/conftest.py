@@ -60,6 +60,11 @@ def agent_token(gate, tenant):
 
 
 @pytest.fixture
+def worker_token(gate, tenant):
+    return gate.token("worker", tenant=tenant, agent="assistant")
+
+
+@pytest.fixture
 def agent(gate, agent_token):
     with Client(gate.url, agent_token) as client:
         yield client

@@ -13,6 +13,9 @@ from uuid import uuid4
 
 import psycopg
 
+# No framework may upload its traces, from here or from a child process.
+os.environ |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
+
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("COUNTERSIGN_BIN", ROOT / "target/debug/countersign")).resolve()
 PROGRAMS = ROOT / "tests/programs"
@@ -44,7 +47,9 @@ class DevGate:
         self.database_url = endpoints["databaseUrl"]
 
     def token(self, kind, *, tenant="acme", user="you", agent=None, features="*"):
-        command = [BINARY, "token", kind, "--dir", self.dir, "--tenant", tenant, "--user", user, "--features", features]
+        command = [BINARY, "token", kind, "--dir", self.dir, "--tenant", tenant]
+        if kind != "worker":
+            command += ["--user", user, "--features", features]
         return subprocess.check_output(command + (["--agent", agent] if agent else []), text=True).strip()
 
     def sql(self, statement, parameters=None):

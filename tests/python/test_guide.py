@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import mcp
@@ -11,6 +12,11 @@ from countersign import Client
 from dev_gate import PROGRAMS, ROOT, run_sql
 
 RELEASED_GUIDES = sorted(ROOT.glob("crates/e2e/fixtures/released/*/examples/python.md"))
+AS_ASYNCIO_SHELL = """
+import ast, asyncio
+if program := eval(compile(open("guide.py").read(), "guide.py", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)):
+    asyncio.run(program)
+"""
 
 
 def assert_prints_what_it_says(terminal, page, sign_in):
@@ -20,15 +26,34 @@ def assert_prints_what_it_says(terminal, page, sign_in):
     assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", program)
 
 
-@pytest.mark.parametrize(
-    "page", ["python.md", *RELEASED_GUIDES], ids=lambda page: Path(page).parent.parent.name or "now"
-)
-def test_python(terminal, page):
+@contextmanager
+def python_set_up(terminal, page):
     # The test environment is the install; test_wheel.py tries a fresh one.
     install, start, sign_in = terminal.blocks(page, "sh")
     assert (ROOT / re.fullmatch(r"pip install '(.+)\[langgraph\]'\n", install)[1] / "pyproject.toml").exists()
     (terminal.folder / "countersign.toml").write_text("\n".join(terminal.blocks(page, "toml")))
     with terminal.dev(start):
+        yield sign_in
+
+
+def test_python(terminal):
+    set_up, *examples = terminal.blocks("python.md", "python")
+    with python_set_up(terminal, "python.md") as sign_in:
+        for example in examples:
+            framework = re.search(r"^from countersign\.(\w+) import", example, re.MULTILINE)
+            model = (
+                f"from guide_models import {framework[1]}_model\nmodel = {framework[1]}_model()\n" if framework else ""
+            )
+            (terminal.folder / "guide.py").write_text(set_up + model + example)
+            printed = terminal.run(
+                f"{sign_in}\nPYTHONPATH='{Path(__file__).parent}' exec python -c '{AS_ASYNCIO_SHELL}'"
+            )
+            assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", example)
+
+
+@pytest.mark.parametrize("page", RELEASED_GUIDES, ids=lambda page: page.parent.parent.name)
+def test_a_released_python_guide(terminal, page):
+    with python_set_up(terminal, page) as sign_in:
         assert_prints_what_it_says(terminal, page, sign_in)
 
 

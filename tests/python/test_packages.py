@@ -14,7 +14,7 @@ from pathlib import Path
 import mcp
 import pytest
 
-from dev_gate import BINARY, ENVIRONMENT, ROOT, DevGate, gate_folder, wait_for
+from dev_gate import BINARY, ENVIRONMENT, ROOT, DevGate, free_port, gate_folder, wait_for
 
 SET_PRICE = {"records": [{"id": 1, "patch": {"price": 20}}]}
 
@@ -50,10 +50,10 @@ def commands(packages):
 
 
 @contextmanager
-def dev(command, place):
+def dev(command, place, port=0):
     """Ends with a SIGTERM to the launcher alone, which must reach the gate."""
     endpoints = place["cwd"] / ".countersign/dev.json"
-    command = [*command, "dev", "--port", "0"]
+    command = [*command, "dev", "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True, **place) as process:
         try:
             wait_for(lambda: endpoints.exists() or process.poll() is not None, seconds=120)
@@ -84,6 +84,20 @@ async def test_a_write_goes_through(commands, place, launcher):
         person = place | {"env": env | {"COUNTERSIGN_TOKEN": gate.token("person")}}
         run([*command, "actions", "confirm", action_id], person)
         assert gate.sql("SELECT price FROM products WHERE id = 1") == [(20,)]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("launcher", ["uvx", "npx"])
+async def test_the_mcp_entry_that_init_prints_works(commands, place, launcher, gate, shop):
+    command, port = commands[launcher], free_port()
+    with gate_folder() as folder:
+        place = place | {"cwd": folder}
+        printed = run([*command, "init", "--port", str(port), gate.new_database(shop["sql"])], place)
+        entry = json.loads(printed[printed.index("\n{") :])["mcpServers"]["countersign"]
+        with dev(command, place, port):
+            # As a client starts it: in another folder, and with nothing of the launcher's environment.
+            async with mcp.Client(mcp.StdioServerParameters(**entry, cwd="/")) as agent:
+                assert any("products" in tool.name for tool in (await agent.list_tools()).tools)
 
 
 @pytest.mark.parametrize("launcher", ["uvx", "npx"])

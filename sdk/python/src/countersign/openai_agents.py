@@ -1,7 +1,6 @@
 """The gate for the OpenAI Agents SDK. A turn's writes interrupt the run until a person has decided.
 
-Running the saved `RunState` again makes the tools ask the gate. `state.reject` denies a call, but `state.approve`
-approves nothing at the gate.
+`state.reject` denies a call. `state.approve` approves nothing at the gate: it only makes the tool ask there again.
 """
 
 import copy

@@ -1,0 +1,114 @@
+"""What is particular to the OpenAI Agents SDK. tests/conformance has the scenarios that all adapters share."""
+
+import json
+
+import pytest
+from agents import Agent, RunContextWrapper, Runner, RunState, function_tool
+
+from countersign import AsyncClient
+from countersign.openai_agents import cards, gated
+from scripted_models import OpenAIModel
+
+pytestmark = pytest.mark.anyio
+
+REFUND, MAIL = ["refund", {"order": "A"}], ["mail", {"to": "sales"}]
+
+
+@pytest.fixture
+def runs():
+    return []
+
+
+@pytest.fixture
+async def support(gate, agent_token, runs):
+    @function_tool
+    def refund(context: RunContextWrapper[dict], order: str) -> str:
+        runs.append((context.context["chat"], order))
+        return f"refunded {order}"
+
+    @function_tool
+    async def mail(to: str) -> None:
+        runs.append(to)
+
+    async with AsyncClient(gate.url, agent_token) as client:
+        yield gated(
+            client,
+            Agent(name="Support", model=OpenAIModel(), handoffs=[Agent(name="Sales", model=OpenAIModel())]),
+            [refund, mail],
+            write_gate="per-write",
+            conversation_id=lambda context: context["chat"],
+            names={"refund": "billing.refund", "mail": "mail.send"},
+            metadata=lambda context: context,
+        )
+
+
+async def ask(agent, *calls, history=()):
+    return await Runner.run(agent, [*history, {"role": "user", "content": json.dumps(calls)}], context={"chat": "c"})
+
+
+def approved(result):
+    state = result.to_state()
+    for call in result.interruptions:
+        state.approve(call)
+    return state
+
+
+async def test_a_state_without_an_answer_stays_paused_and_the_tool_gets_the_context(support, person, runs):
+    first = await ask(support, REFUND)
+    action = person.find("c", first.interruptions[0].call_id)
+    assert action.metadata == {"chat": "c"}
+    again = await Runner.run(support, await RunState.from_string(support, first.to_state().to_string()))
+    assert [card.action_id for card in await cards(again)] == [action.id]
+
+    person.confirm(action.id, wait_seconds=0)
+    assert "refunded A" in (await Runner.run(support, approved(again))).final_output
+    assert runs == [("c", "A")]
+
+
+async def test_a_streamed_run_pauses_on_one_card(support, person, runs):
+    async def stream(input, **options):
+        result = Runner.run_streamed(support, input, **options)
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    result = await stream(json.dumps([REFUND, MAIL]), context={"chat": "c"})
+    [card] = await cards(result)
+    person.confirm_batch(card.batch_id, approved_call_ids=[it.call_id for it in result.interruptions], wait_seconds=0)
+    assert "refunded A" in (await stream(approved(result))).final_output
+    assert runs == [("c", "A"), "sales"]
+
+
+async def test_always_reject_touches_neither_earlier_calls_nor_other_tools(support, person, runs):
+    earlier = await ask(support, ["mail", {"to": "first"}])
+    person.confirm((await cards(earlier))[0].action_id, wait_seconds=0)
+    earlier = await Runner.run(support, approved(earlier))
+
+    result = await ask(support, REFUND, ["refund", {"order": "B"}], MAIL, history=earlier.to_input_list())
+    [card] = await cards(result)
+    person.confirm_batch(card.batch_id, approved_call_ids=[it.call_id for it in result.interruptions], wait_seconds=0)
+    state = result.to_state()
+    for call in result.interruptions[:2]:
+        state.approve(call)
+    state.reject(result.interruptions[2], always_reject=True)
+    assert "too late" not in (await Runner.run(support, state)).final_output
+    assert runs == ["first", ("c", "A"), ("c", "B")]
+    assert person.get_batch(card.batch_id).actions[2].execution_result.error.code == "declined"
+
+
+@pytest.mark.parametrize("ending", ["handoff", "stop_on_first_tool"])
+async def test_a_denial_reaches_the_gate_when_the_model_is_not_asked_again(support, person, runs, ending):
+    if ending == "handoff":
+        result = await ask(support, REFUND, ["transfer_to_sales", {}])
+    else:
+        support.tool_use_behavior = ending
+        result = await ask(support, REFUND)
+    state = result.to_state()
+    state.reject(result.interruptions[0])
+    await Runner.run(support, state)
+    assert ([action.status for action in person.actions().actions], runs) == (["cancelled"], [])
+
+
+async def test_arguments_that_do_not_fit_go_back_to_the_model(support, person):
+    assert "/order" in (await ask(support, ["refund", {"order": 1}], MAIL)).final_output
+    assert person.actions().actions == []

@@ -1,0 +1,67 @@
+"""What is particular to Pydantic AI. tests/conformance has the scenarios that all adapters share."""
+
+import json
+
+import pytest
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, ToolApproved
+
+from countersign import AsyncClient
+from countersign.pydantic_ai import cards, gated
+from scripted_models import pydantic_model
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def runs():
+    return []
+
+
+@pytest.fixture
+async def support(gate, agent_token, runs):
+    def refund(context: RunContext[str], order: str) -> str:
+        if order == "closed":
+            raise ModelRetry("the order is closed")
+        runs.append((context.deps, order))
+        return f"refunded {order}"
+
+    async with AsyncClient(gate.url, agent_token) as client:
+        names, metadata = {"refund": "billing.refund"}, lambda context: {"shop": context.deps}
+        writes = gated(client, [refund], write_gate="per-write", names=names, metadata=metadata)
+        yield Agent(pydantic_model(), deps_type=str, capabilities=[writes], output_type=[str, DeferredToolRequests])
+
+
+async def ask(agent, *orders):
+    return await agent.run(json.dumps([["refund", {"order": order}] for order in orders]), deps="north")
+
+
+async def resume(agent, result, *decisions):
+    ids = [call.tool_call_id for call in result.output.approvals]
+    results = DeferredToolResults(approvals=dict(zip(ids, decisions, strict=True)))
+    return await agent.run(message_history=result.all_messages(), deferred_tool_results=results, deps="north")
+
+
+async def test_the_approved_input_runs_with_the_runs_context_and_not_the_override(support, person, runs):
+    result = await ask(support, "A")
+    action = person.find(result.conversation_id, result.output.approvals[0].tool_call_id)
+    assert ([card.action_id for card in cards(result.output)], action.metadata) == ([action.id], {"shop": "north"})
+    person.confirm(action.id, wait_seconds=0)
+    assert "refunded A" in (await resume(support, result, ToolApproved(override_args={"order": "B"}))).output
+    assert runs == [("north", "A")]
+
+
+async def test_a_retry_fails_the_action_and_tells_the_model_why(support, person):
+    result = await ask(support, "closed")
+    action = person.confirm(cards(result.output)[0].action_id, wait_seconds=0).pending_action
+    assert "the order is closed" in (await resume(support, result, True)).output
+    assert person.get(action.id).execution_result.error.code == "tool_failed"
+
+
+@pytest.mark.parametrize(("decisions", "expected"), [((True, False), [("north", "A")]), ((False, True), [])])
+async def test_a_denial_stops_an_approved_batch_at_that_call(support, person, runs, decisions, expected):
+    result = await ask(support, "A", "B")
+    [card] = cards(result.output)
+    ids = [call.tool_call_id for call in result.output.approvals]
+    person.confirm_batch(card.batch_id, approved_call_ids=ids, wait_seconds=0)
+    await resume(support, result, *decisions)
+    assert (runs, person.get_batch(card.batch_id).has_ended) == (expected, True)
