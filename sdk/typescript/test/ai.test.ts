@@ -6,7 +6,7 @@ import { after, test } from "node:test";
 import { tool } from "ai";
 import { z } from "zod";
 
-import { cardOf, Client, finish, type PreviewCall, ToolError } from "@countersign/sdk";
+import { cardOf, Client, type PreviewCall, ToolError, work } from "@countersign/sdk";
 import { callOf, gateTools, runtimeTools } from "@countersign/sdk/ai";
 
 import { Chat, type ScriptedCall } from "./support/chat.ts";
@@ -51,7 +51,7 @@ async function setUp() {
     const approvedCallIds = (await who.person.getBatch(batchId)).actions.map(({ callId }) => callId!);
     return who.person.confirmBatch(batchId, { approvedCallIds, waitSeconds: 0 });
   }
-  return { ...who, tools, gating, runs, chat, card, confirm };
+  return { ...who, tools, runs, chat, card, confirm };
 }
 
 test("a page gets one card for a turn, and the calls run in order", async () => {
@@ -178,10 +178,11 @@ test("the model hears that a denial came too late", async () => {
 });
 
 test("a function that another process ran gives its output, and doesn't run again", async () => {
-  const { chat, card, confirm, client, tools, gating, runs } = await setUp();
+  const { chat, confirm, client, tools, runs } = await setUp();
   await chat.ask(refund(1));
   await confirm();
-  await finish(client("worker"), runtimeTools(tools, gating)[0]!, card().actionId);
+  const stop = new AbortController();
+  await work(client("worker"), runtimeTools(tools), { signal: stop.signal, onOutcome: () => stop.abort() });
   await chat.answer(true);
   assert.deepEqual([runs, chat.results[0]!.written], [[100], true]);
   assert.match(chat.told[0]!, /cents/);

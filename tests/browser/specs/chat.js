@@ -37,6 +37,11 @@ function shows(page, price, stock) {
     .waitFor();
 }
 
+/** The card can show a moment before the answer has ended and been saved. */
+function pauses(page) {
+  return page.waitForFunction(() => JSON.stringify(localStorage).includes("approval-requested"));
+}
+
 /** What the model said after its nth pause. */
 function reply(page, index = 0) {
   return page.locator("p.assistant").nth(index).textContent();
@@ -80,7 +85,10 @@ describe("the chat example", { concurrency: 1 }, () => {
     assert.deepEqual(await chat.product(id), { price: "10.00", stock: 3 });
     await button(page, "Confirm 2 calls").click();
     await shows(page, "12.00", 40);
-    assert.match(await reply(page), /^I was told: [^]+I was told: [^]+"stock":40/);
+    // The AI SDK gives the model the results in the order in which they arrive.
+    const text = await reply(page);
+    assert.equal(text.match(/approved and written/g).length, 2);
+    assert.match(text, /"stock":40/);
     assert.doesNotMatch(await page.evaluate(() => JSON.stringify(localStorage)), /eyJ[\w-]+\.eyJ/);
   });
 
@@ -120,7 +128,7 @@ describe("the chat example", { concurrency: 1 }, () => {
   shopTest("an approval runs while the page is away, and the chat goes on when it is back", async (shop) => {
     const { id, page } = await open(shop);
     await ask(page, `Set the stock of product ${id} to 40`);
-    await button(page, "Confirm").waitFor();
+    await pauses(page);
     await page.goto("about:blank");
     await confirmInInbox(shop);
     await until("the worker has written", async () => (await chat.product(id)).stock === 40);
@@ -131,7 +139,7 @@ describe("the chat example", { concurrency: 1 }, () => {
   shopTest("an approval outlasts a restart of the server", async (shop) => {
     const { id, page } = await open(shop);
     await ask(page, `Set the stock of product ${id} to 40`);
-    await button(page, "Confirm").waitFor();
+    await pauses(page);
     await chat.stopServer();
     try {
       await button(page, "Confirm").click();

@@ -11,7 +11,8 @@ function heard(page) {
   return until("the host hears of an approval", () => page.evaluate(() => window.approvals[0] && window.approvals));
 }
 
-async function claim(shop, { id }, versions) {
+async function claim(shop, { id }, byRecord) {
+  const versions = Object.entries(byRecord).map(([recordId, version]) => ({ recordId, version }));
   await shop.call(`/actions/${id}/wait?untilClaimable=true`);
   return shop.call(`/actions/${id}/claim`, { claimId: "one", versions });
 }
