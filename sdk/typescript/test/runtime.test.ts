@@ -19,7 +19,7 @@ function refunds(more: Partial<RuntimeTool<Refund>> = {}) {
     version: "1",
     runs: [] as Refund[],
     preview: ({ order, amount }: Refund) => ({
-      records: [{ recordId: order, recordVersion: tool.version, fieldDiff: [{ field: "refunded", after: amount }] }],
+      records: [{ recordId: order, recordVersion: tool.version, fieldDiff: [{ field: "amount", after: amount }] }],
     }),
     run: (input: Refund): unknown => tool.runs.push(input),
   };

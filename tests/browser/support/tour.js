@@ -112,8 +112,11 @@ async function troubled(shop, visit) {
   const mail = await stageMail("first");
   await open(mail);
   await button(page, "Confirm").click();
+  await stop("waiting-for-agent", "Approved, waiting for the agent");
+  await shop.call(`/actions/${mail.id}/claim`, { claimId: "one" });
   await stop("running", "has yet to report");
-  await shop.endInDoubt(mail);
+  const error = { code: "outcome_unknown", message: "the mail server timed out" };
+  await shop.call(`/actions/${mail.id}/report`, { claimId: "one", error });
   await stop("outcome-unknown", "may or may not");
   await open(stageMail("second"));
   await button(page, "Cancel").click();
