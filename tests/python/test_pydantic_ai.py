@@ -4,6 +4,7 @@ import json
 
 import pytest
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, ToolApproved
+from pydantic_ai.models.test import TestModel as AnyCallModel
 
 from countersign import AsyncClient
 from countersign.pydantic_ai import cards, gated
@@ -65,3 +66,13 @@ async def test_a_denial_stops_an_approved_batch_at_that_call(support, person, ru
     person.confirm_batch(card.batch_id, approved_call_ids=ids, wait_seconds=0)
     await resume(support, result, *decisions)
     assert (runs, person.get_batch(card.batch_id).has_ended) == (expected, True)
+
+
+async def test_a_streamed_run_pauses_and_resumes(support, person, runs):
+    async with support.run_stream("Please.", model=AnyCallModel(), deps="north") as stream:
+        requests, history = await stream.get_output(), stream.all_messages()
+    person.confirm(cards(requests)[0].action_id, wait_seconds=0)
+    resumed = {"message_history": history, "deferred_tool_results": requests.build_results(approve_all=True)}
+    async with support.run_stream(model=AnyCallModel(), deps="north", **resumed) as stream:
+        assert "approved and written" in await stream.get_output()
+    assert len(runs) == 1

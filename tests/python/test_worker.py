@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
+from decimal import Decimal
 
 import httpx
 import pytest
@@ -21,8 +22,8 @@ print(refund.prepare({"order": "A"}, conversation_id="c", call_id="1", metadata=
 """
 
 
-def preview_of(versions, after="refunded"):
-    diff = FieldDiff(field="state", after=after)
+def preview_of(versions, after=100):
+    diff = FieldDiff(field="amount", after=after)
     return Preview(records=[RecordChange(record_id=id, field_diff=[diff], record_version=it) for id, it in versions])
 
 
@@ -97,16 +98,21 @@ def test_a_stale_record_is_skipped_only_if_the_tool_can(agent, person, working, 
     assert [(it.record_id, it.error.code) for it in action.failed_records] == [("B", "stale_version")]
 
 
-def test_a_revision_that_contradicts_its_card_does_not_run(agent, person, working):
+@pytest.mark.parametrize(("cap", "code", "expected_runs"), [(50, "diff_mismatch", []), (90, None, [80])])
+def test_a_revision_runs_unless_it_contradicts_its_card(agent, person, working, cap, code, expected_runs):
     runs = []
-    asked = stage(agent, {"order": "A", "amount": 100}, preview=preview_of([("A", "1")], after=100))
+    asked = stage(agent, {"order": "A", "amount": "100"}, preview=preview_of([("A", "1")], after="100"))
     person.confirm(person.revise(asked, {"order": "A", "amount": 80}).pending_action.id, wait_seconds=0)
 
     def capped(order, amount):
-        return preview_of([(order, "1")], after=amount if amount == 100 else 50)
+        return preview_of([(order, "1")], after=min(amount, Decimal(cap)))
 
-    with working(lambda order, amount: runs.append(amount), preview=capped) as next_outcome:
-        assert (next_outcome().error.code, runs) == ("diff_mismatch", [])
+    def refund(order: str, amount: Decimal):
+        runs.append(amount)
+
+    with working(refund, preview=capped) as next_outcome:
+        error = next_outcome().error
+    assert (error and error.code, runs) == (code, expected_runs)
 
 
 def test_it_outlives_a_function_that_raises_and_a_preview_that_fails_once(agent, person, working):

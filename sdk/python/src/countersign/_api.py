@@ -174,7 +174,7 @@ async def history(gate: Connection, /, action_id: str) -> list[HistoryEntry]:
 
 
 async def domain_events(gate: Connection, /, action_id: str) -> DomainEvents:
-    """What a confirmed action's write published."""
+    """What a confirmed action's write published. Only a person may ask."""
     return parse(DomainEvents, await gate.get(route("actions", action_id, "events")))
 
 

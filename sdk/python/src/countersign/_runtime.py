@@ -106,7 +106,8 @@ async def _run(gate: Connection, function: Function, context: Any, claim: Claim)
         try:
             body = function.bind(claim.input, context)
             if function.preview and action.origin and action.origin.input_changes:
-                _check_revision(claim, await gate.io.call(partial(function.preview, **function.arguments(claim.input))))
+                arguments = function.arguments(claim.input)
+                _check_revision(claim, arguments, await gate.io.call(partial(function.preview, **arguments)))
         except (CountersignError, ToolError) as error:
             return _failure(error.code, error.message)
         except Exception as error:
@@ -122,7 +123,7 @@ async def _run(gate: Connection, function: Function, context: Any, claim: Claim)
             return _failure("outcome_unknown", f"the tool raised {type(error).__name__}")
 
 
-def _check_revision(claim: Claim, preview: Preview | None) -> None:
+def _check_revision(claim: Claim, arguments: Mapping[str, Any], preview: Preview | None) -> None:
     """The gate can't preview a revised input, so its card may promise something else than the function would do."""
     shown = {record.record_id: record for record in claim.pending_action.records}
     for record in preview.records if preview else []:
@@ -132,7 +133,11 @@ def _check_revision(claim: Claim, preview: Preview | None) -> None:
         elif record.record_id in claim.record_ids:
             promised: Mapping[str, Any] = {diff.field: diff.after for diff in shown[record.record_id].field_diff}
             for diff in record.field_diff:
-                if diff.field in promised and json.loads(to_json(diff.after)) != promised[diff.field]:
+                if diff.field not in promised or json.loads(to_json(diff.after)) == promised[diff.field]:
+                    continue
+                # The card has the value as the person typed it, such as 80 for the decimal "80".
+                is_as_typed = diff.field in arguments and claim.input.get(diff.field) == promised[diff.field]
+                if not (is_as_typed and diff.after == arguments[diff.field]):
                     message = f"the revised input gives {record.record_id} another {diff.field} than was shown"
                     raise ToolError("diff_mismatch", message)
 
