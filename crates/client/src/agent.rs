@@ -28,7 +28,7 @@ impl Client {
     pub async fn prepare(&self, request: PrepareRequest) -> Result<Prepared> {
         // The plain RPC also reaches a gate that is older than this client.
         answer(match request.sent_metadata() {
-            Some(_) => self.prepare_service().prepare_with_metadata(self.request(request.into_wire())).await,
+            Some(_) => self.prepare_service().prepare_with_metadata(self.request(request.into())).await,
             None => self.prepare_service().prepare(self.request(request.into_wire())).await,
         })
     }
@@ -36,7 +36,7 @@ impl Client {
     /// Stages one model turn's calls, or a plan: all of them or none.
     pub async fn prepare_batch(&self, request: BatchRequest) -> Result<PreparedBatch> {
         answer(match request.calls.iter().any(|call| call.sent_metadata().is_some()) {
-            true => self.prepare_service().prepare_batch_with_metadata(self.request(request.into_wire())).await,
+            true => self.prepare_service().prepare_batch_with_metadata(self.request(request.into())).await,
             false => self.prepare_service().prepare_batch(self.request(request.into_wire())).await,
         })
     }

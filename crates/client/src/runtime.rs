@@ -56,17 +56,30 @@ impl Client {
                 break outcome.pending_action;
             }
         };
-        let (claim_id, versions) = (Uuid::now_v7().to_string(), versions(action).await?);
+        match self.claim_and_run(action_id, versions(action).await?, tool).await? {
+            Some(outcome) => Ok(outcome),
+            None => self.wait(action_id).await,
+        }
+    }
+
+    /// None if the claim is not granted.
+    pub(crate) async fn claim_and_run<F: Future<Output = Result<Value, Failure>>>(
+        &self,
+        action_id: Uuid,
+        versions: Vec<RecordVersion>,
+        tool: impl FnOnce(Claim) -> F,
+    ) -> Result<Option<Outcome>> {
+        let claim_id = Uuid::now_v7().to_string();
         let claim = patiently(|| self.claim(action_id, &claim_id, versions.clone())).await?;
         if !claim.granted {
-            return self.wait(action_id).await;
+            return Ok(None);
         }
         let renewing = self.keep_renewing(action_id, &claim_id, claim.lease_seconds);
         let report = tokio::select! {
             result = tool(claim) => result.map_or_else(Report::Error, |output| Report::Output(output.into())),
             never = renewing => match never {},
         };
-        patiently(|| self.report(action_id, &claim_id, report.clone())).await
+        patiently(|| self.report(action_id, &claim_id, report.clone())).await.map(Some)
     }
 
     /// Never stops the tool: even after a lost lease, its result belongs in the history.

@@ -34,8 +34,10 @@ impl Client {
         F: Future<Output = Result<Value, Failure>>,
     {
         let (versions, tool) = (&versions, &tool);
-        let run = |action_id| async move {
-            if let Err(error) = self.run_claimed(action_id, versions, tool).await {
+        let run = |action: Action| async move {
+            let action_id = action.id;
+            let attempt = async { self.claim_and_run(action_id, versions(action).await?, tool).await };
+            if let Err(error) = attempt.await {
                 tracing::warn!(%action_id, %error, "an approved action was left unfinished");
                 tokio::time::sleep(REST).await;
             }
@@ -63,7 +65,7 @@ impl Client {
                 answer = &mut asking => match answer {
                     Ok(actions) => for action in actions {
                         busy.push(action.id);
-                        running.push(run(action.id));
+                        running.push(run(action));
                     },
                     Err(error) => break Err(error),
                 },

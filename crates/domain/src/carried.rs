@@ -1,9 +1,9 @@
 //! A runtime's preview, carried over to input that a person has revised.
 //!
 //! Only the runtime could make a fresh one. The records and their versions still hold, so the stale check does too.
-//! Of the diff, only what comes straight from the input is kept.
+//! Of the diff, only what the input sets by name is kept: a value that is merely equal may have been worked out.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use countersign_types::{Code, FieldDiff, IntentKind, Preview, RecordChange, Result};
 use serde_json::Value;
@@ -14,21 +14,34 @@ pub fn carry_over(mut preview: Preview, intent: IntentKind, old: &Value, new: &V
     if old == new {
         return Ok(preview);
     }
-    refuse_moves(&preview.records, old, new)?;
-    let record_ids = preview.records.iter().map(|record| record.record_id.clone()).collect();
-    let (mut sources, mut untraced) = (Sources::default(), BTreeSet::new());
-    sources.walk(old, Some(new), None, None, &record_ids);
+    let (shown, mut untraced) = (preview.records.clone(), BTreeSet::new());
+    refuse_other_records(&shown, old, new)?;
+    let sources = Sources::of(&shown, old, new);
 
-    for RecordChange { record_id, label, field_diff, record_version, .. } in &mut preview.records {
-        field_diff.retain_mut(|diff| {
-            let is_kept = (intent == IntentKind::Delete && diff.after.is_null()) || sources.revise(diff, record_id);
-            untraced.extend((!is_kept).then(|| diff.field_label.as_ref().unwrap_or(&diff.field).clone()));
-            is_kept
-        });
+    for (record, RecordChange { record_id, label: old_label, .. }) in preview.records.iter_mut().zip(&shown) {
         // What is yet to be created is named after the input.
-        if record_version.is_none() {
-            let traced = sources.successor(&label.as_str().into(), None, record_id);
-            *label = traced.as_ref().and_then(Value::as_str).unwrap_or_default().into();
+        let is_new = record.record_version.is_none();
+        if is_new && old_label != record_id {
+            record.label.clear();
+        }
+        for mut diff in std::mem::take(&mut record.field_diff) {
+            let is_removal = intent == IntentKind::Delete && diff.after.is_null();
+            match sources.successor(&diff, record_id) {
+                _ if is_removal => {}
+                Some(after) => {
+                    if is_new && diff.after == *old_label {
+                        record.label = after.as_str().unwrap_or_default().into();
+                    }
+                    if after != diff.after {
+                        (diff.after, diff.after_display) = (after, None);
+                    }
+                }
+                None => {
+                    untraced.insert(diff.field_label.unwrap_or(diff.field));
+                    continue;
+                }
+            }
+            record.field_diff.push(diff);
         }
     }
 
@@ -52,104 +65,111 @@ fn as_id(value: &Value) -> Option<String> {
     value.as_str().map(Into::into).or_else(|| value.as_number().map(ToString::to_string))
 }
 
-/// Whatever in an input could be a record's id, and whether its key says that it is one.
-fn possible_ids(value: &Value, key: &str, found: &mut HashSet<(String, bool)>) {
-    match value {
-        Value::Object(members) => {
-            for (key, member) in members {
-                found.insert((key.clone(), false));
-                possible_ids(member, key, found);
+/// By key, whatever under it could be a record's id: a value, a list's items, or an object's keys.
+#[derive(Default)]
+struct PossibleIds<'a>(BTreeMap<&'a str, HashSet<String>>);
+
+impl<'a> PossibleIds<'a> {
+    fn of(input: &'a Value) -> Self {
+        let mut all = Self::default();
+        all.add("", input);
+        all
+    }
+
+    fn add(&mut self, key: &'a str, value: &'a Value) {
+        let (mut ids, mut rest) = (Vec::new(), vec![value]);
+        while let Some(value) = rest.pop() {
+            match value {
+                Value::Array(items) => rest.extend(items),
+                Value::Object(members) => {
+                    ids.extend(members.keys().cloned());
+                    members.iter().for_each(|(key, member)| self.add(key, member));
+                }
+                _ => ids.extend(as_id(value)),
             }
         }
-        Value::Array(items) => items.iter().for_each(|item| possible_ids(item, key, found)),
-        _ => {
-            let is_named = key.to_lowercase().trim_end_matches('s').ends_with("id");
-            found.extend(as_id(value).into_iter().flat_map(|id| [(id.clone(), false), (id, is_named)]));
-        }
+        self.0.entry(key).or_default().extend(ids);
     }
 }
 
-/// Nobody has previewed the record that would take a shown one's place.
-fn refuse_moves(records: &[RecordChange], old: &Value, new: &Value) -> Result<()> {
-    let (mut before, mut after) = (HashSet::new(), HashSet::new());
-    possible_ids(old, "", &mut before);
-    possible_ids(new, "", &mut after);
-    let is_moved = |record: &&RecordChange| {
-        let is_lost = |is_named| {
-            let id = (record.record_id.clone(), is_named);
-            before.contains(&id) && !after.contains(&id)
+/// Nobody has previewed a record that joins the shown ones, or takes the place of one.
+fn refuse_other_records(records: &[RecordChange], old: &Value, new: &Value) -> Result<()> {
+    let (before, after) = (PossibleIds::of(old).0, PossibleIds::of(new).0);
+    let shown: HashMap<_, _> = records.iter().map(|record| (&record.record_id, record)).collect();
+    let sounds_like_id = |key: &str| key.trim_end_matches(['s', 'S']).to_lowercase().ends_with("id");
+    let by_name: HashSet<_> = before.iter().filter(|(key, _)| sounds_like_id(key)).flat_map(|(_, ids)| ids).collect();
+
+    for (key, ids) in before.iter().filter(|(key, ids)| after.get(*key) != Some(ids)) {
+        // A count of 7 is not record 7, if an id says so already or the diff has that count.
+        let is_chance = |record: &RecordChange| {
+            by_name.contains(&record.record_id) || record.field_diff.iter().any(|diff| diff.field == *key)
         };
-        let is_also_a_value =
-            record.field_diff.iter().any(|diff| as_id(&diff.after).as_ref() == Some(&record.record_id));
-        record.record_version.is_some() && (is_lost(true) || (is_lost(false) && !is_also_a_value))
-    };
-    records.iter().find(is_moved).map_or(Ok(()), |record| {
-        Err(Code::InvalidInput.error(format_args!(
-            "the input no longer names record {:?}, and only the agent can preview other records; cancel, and ask it again",
-            record.record_id
-        )))
-    })
+        let is_id = sounds_like_id(key);
+        if ids.iter().filter_map(|id| shown.get(id)).any(|record| is_id || !is_chance(record)) {
+            return Err(Code::InvalidInput.error(format_args!(
+                "{key:.100?} names other records than were shown, and only the agent can preview those; cancel, and ask it again"
+            )));
+        }
+    }
+    Ok(())
 }
 
-/// A value of the old input, perhaps narrowed to those under one key, and to those beside one record's id.
-type Source<'a> = (&'a Value, Option<String>, Option<String>);
-
-/// What each has become. None if it is gone, or if equal values went different ways.
-#[derive(Default)]
-struct Sources<'a>(HashMap<Source<'a>, Option<&'a Value>>);
+/// What became of each value that the old input has under a diff's field. None if it is gone, or if equal ones went
+/// different ways.
+struct Sources<'a> {
+    record_ids: HashSet<&'a str>,
+    fields: HashSet<&'a str>,
+    /// By the field, its old value, and the one record that is named beside it, if any.
+    successors: HashMap<(&'a str, &'a Value, Option<&'a str>), Option<&'a Value>>,
+}
 
 impl<'a> Sources<'a> {
-    fn walk(
-        &mut self,
-        old: &'a Value,
-        new: Option<&'a Value>,
-        key: Option<&str>,
-        record: Option<&str>,
-        ids: &HashSet<String>,
-    ) {
-        for (key, record) in [(key, record), (key, None), (None, record), (None, None)] {
-            let known = self.0.entry((old, key.map(Into::into), record.map(Into::into))).or_insert(new);
-            *known = known.filter(|known| Some(*known) == new);
-        }
+    fn of(records: &'a [RecordChange], old: &'a Value, new: &'a Value) -> Self {
+        let mut sources = Self {
+            record_ids: records.iter().map(|record| record.record_id.as_str()).collect(),
+            fields: records.iter().flat_map(|record| &record.field_diff).map(|diff| diff.field.as_str()).collect(),
+            successors: HashMap::new(),
+        };
+        sources.walk(old, Some(new), None);
+        sources
+    }
+
+    fn record_named_in(&self, object: &Value) -> Option<&'a str> {
+        let values = object.as_object()?.iter().filter(|(key, _)| !self.fields.contains(key.as_str()));
+        let mut named = values.filter_map(|(_, value)| self.record_ids.get(as_id(value)?.as_str()).copied());
+        named.next().filter(|first| named.all(|other| other == *first))
+    }
+
+    fn walk(&mut self, old: &'a Value, new: Option<&'a Value>, record: Option<&'a str>) {
         match old {
             Value::Object(members) => {
-                let named: Vec<_> = members.values().filter_map(as_id).filter(|id| ids.contains(id)).collect();
-                let record = if let [only] = named.as_slice() { Some(only.as_str()) } else { record };
+                let named = self.record_named_in(old);
+                // In a list that was put in another order, this place is now another record's.
+                let new =
+                    new.filter(|new| named.is_none() || self.record_named_in(new).is_none_or(|now| Some(now) == named));
                 for (key, member) in members {
-                    let record = ids.get(key).map(String::as_str).or(record);
-                    self.walk(member, new.and_then(|new| new.get(key)), Some(key), record, ids);
+                    let (record, next) = (named.or(record), new.and_then(|new| new.get(key)));
+                    if self.fields.contains(key.as_str()) {
+                        let known = self.successors.entry((key, member, record)).or_insert(next);
+                        *known = known.filter(|known| Some(*known) == next);
+                    }
+                    self.walk(member, next, self.record_ids.get(key.as_str()).copied().or(record));
                 }
             }
             Value::Array(items) => {
                 // In a list of another length, nothing says which item became which.
                 let new = new.and_then(Value::as_array).filter(|new| new.len() == items.len());
                 for (index, item) in items.iter().enumerate() {
-                    self.walk(item, new.and_then(|new| new.get(index)), key, record, ids);
+                    self.walk(item, new.and_then(|new| new.get(index)), record);
                 }
             }
             _ => {}
         }
     }
 
-    /// The narrowest match decides.
-    fn successor(&self, value: &Value, field: Option<&str>, record_id: &str) -> Option<Value> {
-        let named = [(field, Some(record_id)), (field, None)];
-        // These are equal by chance too often to go by the value alone.
-        let unnamed =
-            [(None, Some(record_id)), (None, None)].into_iter().filter(|_| !value.is_null() && !value.is_boolean());
-        let find = |(key, record): (Option<&str>, Option<&str>)| {
-            self.0.get(&(value, key.map(Into::into), record.map(Into::into))).map(|new| new.cloned())
-        };
-        named.into_iter().chain(unnamed).find_map(find)?
-    }
-
-    /// False if nothing says what the field will become.
-    fn revise(&self, diff: &mut FieldDiff, record_id: &str) -> bool {
-        let Some(after) = self.successor(&diff.after, Some(&diff.field), record_id) else { return false };
-        if after != diff.after {
-            (diff.after, diff.after_display) = (after, None);
-        }
-        true
+    fn successor(&self, diff: &FieldDiff, record_id: &str) -> Option<Value> {
+        let beside = |record| self.successors.get(&(diff.field.as_str(), &diff.after, record)).map(|new| new.cloned());
+        beside(Some(record_id)).or_else(|| beside(None))?
     }
 }
 

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::Config;
+use crate::config::{Config, Provider};
 
 /// Says that a runtime may claim an action.
 pub const APPROVED: &str = "countersign.action.approved";
 
-/// Those that are known before any write. A module's are not.
+/// Those that are known before any write.
 pub fn foreseen_subjects(config: &Config) -> BTreeSet<String> {
     let grants = config.tools.values().filter(|tool| tool.writes()).flat_map(|tool| tool.grants());
     let entities = grants.filter_map(|grant| grant.entity.as_ref());
     let of_tables = entities.flat_map(|entity| ["created", "updated", "deleted"].map(|how| format!("{entity}.{how}")));
-    of_tables.chain([APPROVED.into()]).collect()
+    let of_modules = config.providers.values().flat_map(|provider| match provider {
+        Provider::Grpc { event_subjects, .. } => event_subjects.clone(),
+        _ => Vec::new(),
+    });
+    of_tables.chain(of_modules).chain([APPROVED.into()]).collect()
 }
 
 /// Says what is wrong with a subject, if anything.

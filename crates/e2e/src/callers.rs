@@ -95,7 +95,8 @@ impl Cluster {
 
     /// Stages and confirms.
     pub async fn run(&self, tool: &str, input: Value) -> Action {
-        self.person().confirm(self.stage(tool, input).await.id).await.unwrap().pending_action
+        let patient = countersign_client::Confirm { record_ids: None, wait: Some(std::time::Duration::from_secs(60)) };
+        self.person().confirm_with(self.stage(tool, input).await.id, patient).await.unwrap().pending_action
     }
 
     /// `route` is a method and a path, such as `GET /api/ai/me`.

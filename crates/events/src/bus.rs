@@ -27,6 +27,7 @@ struct Notice {
 #[serde(rename_all = "camelCase")]
 struct Offer {
     agent_id: String,
+    tenant_id: String,
 }
 
 impl Notice {
@@ -77,7 +78,7 @@ impl Bus {
     pub fn offered(&self, action: &Staged) {
         self.changed(action);
         self.wake_relay();
-        self.waiters.wake([Topic::Claimable(action.requester.agent_id.clone())]);
+        self.waiters.wake(Topic::of_offer((action.requester.agent_id.clone(), action.requester.tenant_id.clone())));
     }
 
     /// Other replicas learn of it by its event, which this hurries along.
@@ -107,9 +108,9 @@ impl Bus {
                 notice.wake(&self.waiters);
             }
             if message.subject.as_str() == APPROVED
-                && let Ok(Offer { agent_id }) = serde_json::from_slice(&message.payload)
+                && let Ok(Offer { agent_id, tenant_id }) = serde_json::from_slice(&message.payload)
             {
-                self.waiters.wake([Topic::Claimable(agent_id)]);
+                self.waiters.wake(Topic::of_offer((agent_id, tenant_id)));
             }
         }
         Ok(())

@@ -14,10 +14,19 @@ pub enum Topic {
     End(ProposalId),
     /// That the action may be claimed, or has ended.
     Offer(ActionId),
-    /// That some action of this agent may be claimed.
-    Claimable(String),
+    /// That some action of this agent may be claimed, in this tenant or in any.
+    Claimable {
+        agent_id: String,
+        tenant_id: Option<String>,
+    },
     /// Any step of any of the tenant's actions.
     Tenant(String),
+}
+
+impl Topic {
+    pub(crate) fn of_offer((agent_id, tenant_id): (String, String)) -> [Self; 2] {
+        [Some(tenant_id), None].map(|tenant_id| Self::Claimable { agent_id: agent_id.clone(), tenant_id })
+    }
 }
 
 #[derive(Clone, Default)]
@@ -55,7 +64,7 @@ impl Waiters {
             match topic {
                 Topic::End(id) => proposals.push(*id),
                 Topic::Offer(id) => offers.push(*id),
-                Topic::Claimable(id) => agents.push(id.clone()),
+                Topic::Claimable { agent_id, .. } => agents.push(agent_id.clone()),
                 Topic::Tenant(id) => tenants.push(id.clone()),
             }
         }
@@ -65,7 +74,9 @@ impl Waiters {
             self.wake(offers.into_iter().filter(|id| moved.contains(&id.0)).map(Topic::Offer));
         }
         if !agents.is_empty() {
-            self.wake(store.agents_with_offers(&agents).await?.into_iter().map(Topic::Claimable));
+            agents.sort_unstable();
+            agents.dedup();
+            self.wake(store.agents_with_offers(&agents).await?.into_iter().flat_map(Topic::of_offer));
         }
         let cursor = lock(&self.0.cursor).take();
         if !tenants.is_empty() {

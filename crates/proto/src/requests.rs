@@ -71,25 +71,35 @@ impl Wire<v1::BatchCall> for types::BatchCall {
     }
 }
 
-impl Wire<v1::PrepareWithMetadataRequest> for types::PrepareRequest {
-    fn into_wire(self) -> v1::PrepareWithMetadataRequest {
-        let metadata_json = self.sent_metadata().map(|text| text.0.clone()).unwrap_or_default();
-        v1::PrepareWithMetadataRequest { request: Some(self.into_wire()), metadata_json }
+// Not `Wire`: with a second one, a caller's `request.into_wire()` would no longer have a type.
+impl From<types::PrepareRequest> for v1::PrepareWithMetadataRequest {
+    fn from(request: types::PrepareRequest) -> Self {
+        let metadata_json = request.sent_metadata().map(|text| text.0.clone()).unwrap_or_default();
+        Self { request: Some(request.into_wire()), metadata_json }
     }
+}
 
-    fn from_wire(wire: v1::PrepareWithMetadataRequest) -> Result<Self> {
+impl TryFrom<v1::PrepareWithMetadataRequest> for types::PrepareRequest {
+    type Error = types::Error;
+
+    fn try_from(wire: v1::PrepareWithMetadataRequest) -> Result<Self> {
         let request = Self::from_wire(wire.request.ok_or_else(|| missing().context("request"))?)?;
         Ok(if wire.metadata_json.is_empty() { request } else { request.metadata(types::JsonText(wire.metadata_json)) })
     }
 }
 
-impl Wire<v1::PrepareBatchWithMetadataRequest> for types::BatchRequest {
-    fn into_wire(self) -> v1::PrepareBatchWithMetadataRequest {
-        let sent = self.calls.iter().filter_map(|call| Some((call.call_id.clone(), call.sent_metadata()?.0.clone())));
-        v1::PrepareBatchWithMetadataRequest { metadata_json: sent.collect(), request: Some(self.into_wire()) }
+impl From<types::BatchRequest> for v1::PrepareBatchWithMetadataRequest {
+    fn from(request: types::BatchRequest) -> Self {
+        let sent =
+            request.calls.iter().filter_map(|call| Some((call.call_id.clone(), call.sent_metadata()?.0.clone())));
+        Self { metadata_json: sent.collect(), request: Some(request.into_wire()) }
     }
+}
 
-    fn from_wire(mut wire: v1::PrepareBatchWithMetadataRequest) -> Result<Self> {
+impl TryFrom<v1::PrepareBatchWithMetadataRequest> for types::BatchRequest {
+    type Error = types::Error;
+
+    fn try_from(mut wire: v1::PrepareBatchWithMetadataRequest) -> Result<Self> {
         let mut request = Self::from_wire(wire.request.ok_or_else(|| missing().context("request"))?)?;
         let calls = request.calls.into_iter().map(|call| match wire.metadata_json.remove(&call.call_id) {
             Some(text) => call.metadata(types::JsonText(text)),

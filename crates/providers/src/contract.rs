@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use countersign_domain::config::Tool;
@@ -28,26 +28,33 @@ impl Contract {
     }
 }
 
-/// Saves compiling a schema again.
+/// Saves compiling a schema again. A module may describe a tool in its own way for each tenant.
 #[derive(Default)]
-pub(crate) struct Contracts(Mutex<HashMap<String, Arc<Contract>>>);
+pub(crate) struct Contracts(Mutex<HashMap<String, VecDeque<Arc<Contract>>>>);
 
 impl Contracts {
+    const KEPT_FOR_A_TOOL: usize = 32;
+
     /// For a description that can't change while the process runs.
     pub fn fixed(&self, tool: &Tool, describe: impl FnOnce() -> ToolDescription) -> Result<Arc<Contract>> {
-        let known = lock(&self.0).get(&tool.name).cloned();
-        known.map_or_else(|| self.of(tool, describe()), Ok)
+        self.known(tool, |_| true).map_or_else(|| self.of(tool, describe()), Ok)
     }
 
     pub fn of(&self, tool: &Tool, mut described: ToolDescription) -> Result<Arc<Contract>> {
         described.description = escape_nul(&described.description);
-        let mut contracts = lock(&self.0);
-        if let Some(known) = contracts.get(&tool.name).filter(|known| known.described == described) {
-            return Ok(known.clone());
+        if let Some(known) = self.known(tool, |known| known.described == described) {
+            return Ok(known);
         }
         let contract = Arc::new(Contract::new(tool, described)?);
-        contracts.insert(tool.name.clone(), contract.clone());
+        let mut contracts = lock(&self.0);
+        let kept = contracts.entry(tool.name.clone()).or_default();
+        kept.push_front(contract.clone());
+        kept.truncate(Self::KEPT_FOR_A_TOOL);
         Ok(contract)
+    }
+
+    fn known(&self, tool: &Tool, fits: impl Fn(&Contract) -> bool) -> Option<Arc<Contract>> {
+        lock(&self.0).get(&tool.name)?.iter().find(|known| fits(known)).cloned()
     }
 }
 

@@ -23,7 +23,7 @@ impl Setup<'_> {
                 let url = self.least_privileged("url_env", url_env, read_url_env)?;
                 Box::new(Arc::new(postgres::Database::new(self, &url, settings, *timeout)?))
             }
-            config::Provider::Grpc { url_env, secret_env, read_secret_env, timeout } => {
+            config::Provider::Grpc { url_env, secret_env, read_secret_env, timeout, .. } => {
                 let secret = self.least_privileged("secret_env", secret_env, read_secret_env)?;
                 Box::new(grpc::Module::new(self, url_env, secret, *timeout)?)
             }

@@ -43,7 +43,7 @@ pub fn with_reflection(routes: Routes, services: &[&str]) -> anyhow::Result<Rout
 fn purpose_of(path: &str) -> Purpose {
     match path.rsplit('/').next() {
         Some("Claim" | "Renew" | "Report") => Purpose::Finish,
-        Some("Wait" | "WaitBatch" | "WaitForChanges") => Purpose::WorkOrWait,
+        Some("Wait" | "WaitBatch" | "WaitForChanges" | "WaitForClaimable") => Purpose::WorkOrWait,
         _ => Purpose::Work,
     }
 }

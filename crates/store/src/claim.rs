@@ -63,8 +63,10 @@ impl Store {
         Ok(if ids.is_empty() { Vec::new() } else { self.page(&ids, ids.len()).await?.0 })
     }
 
-    pub async fn agents_with_offers(&self, agent_ids: &[String]) -> Result<Vec<String>> {
-        let query = sqlx::query_file_scalar!("queries/agents_with_offers.sql", agent_ids);
+    /// Each with a tenant in which it has one.
+    pub async fn agents_with_offers(&self, agent_ids: &[String]) -> Result<Vec<(String, String)>> {
+        let query =
+            sqlx::query_file!("queries/agents_with_offers.sql", agent_ids).map(|row| (row.agent_id, row.tenant_id));
         self.run(async |db| query.fetch_all(db).await).await
     }
 

@@ -1,4 +1,4 @@
-use countersign_domain::caller::{MANAGE_SETTINGS, VIEW};
+use countersign_domain::caller::{Caller, MANAGE_SETTINGS, VIEW};
 use countersign_domain::ids::{ActionId, BatchId, ClaimId, ProposalId, parse_id};
 use countersign_domain::verdict::Selection;
 use countersign_proto::v1::execution_service_server::ExecutionService;
@@ -184,7 +184,9 @@ impl ExecutionService for Execution {
     ) -> Answer<v1::ListDomainEventsResponse> {
         self.gate
             .answer(request, |caller, request| async move {
-                let proposal = self.visible(&caller.reader()?, action(&request.action_id)?).await?;
+                // A provider's payloads are for subscribers and pages, and may hold what no model should read.
+                let person = Caller::Person(caller.person()?).reader()?;
+                let proposal = self.visible(&person, action(&request.action_id)?).await?;
                 Ok(self.gate.store.domain_events(proposal.first().id()).await?.into_wire())
             })
             .await

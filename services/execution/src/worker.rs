@@ -45,7 +45,8 @@ impl Execution {
         tool_names.iter().try_for_each(|name| check_id("a tool's name", name))?;
 
         let deadline = deadline(wait_seconds);
-        let mut watch = self.gate.bus.waiters.watch(Topic::Claimable(scope.agent_id.clone()));
+        let topic = Topic::Claimable { agent_id: scope.agent_id.clone(), tenant_id: scope.tenant_id.clone() };
+        let mut watch = self.gate.bus.waiters.watch(topic);
         loop {
             let found = self.gate.store.claimable(&scope, user_id.as_deref(), tool_names, except).await?;
             if !found.is_empty() || !self.is_woken(&mut watch, deadline).await? {

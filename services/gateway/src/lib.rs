@@ -89,7 +89,7 @@ async fn admit(State(gateway): State<Shared>, request: Request, next: Next) -> a
     let until_claimable = request.uri().query().is_some_and(|query| query.contains("untilClaimable=true"));
     let purpose = match request.uri().path().rsplit('/').next() {
         Some("claim" | "renew" | "report") => Purpose::Finish,
-        Some("confirm") => Purpose::WorkOrWait,
+        Some("confirm" | "claimable") => Purpose::WorkOrWait,
         Some("wait") if until_claimable => Purpose::WorkOrWait,
         Some("wait" | "changes" | "mcp") => Purpose::Wait,
         _ => Purpose::Work,

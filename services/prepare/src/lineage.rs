@@ -55,9 +55,9 @@ impl Lineage {
         replacement.map_or(Ok(()), |id| Err(staged_again(id)))
     }
 
-    /// The action whose call the new one still answers. An undo answers none.
+    /// The action whose call the new one still answers. One that has written was answered, so what follows it answers none.
     pub fn continued(&self) -> Option<&Staged> {
-        Some(&self.original.staged).filter(|_| self.kind != OriginKind::Undo)
+        Some(&self.original.staged).filter(|_| self.original.status() != Status::Confirmed)
     }
 
     /// The gate can't ask a runtime for a fresh preview, so the original's has to serve.

@@ -3,33 +3,34 @@ use countersign_domain::ids::{ActionId, parse_id};
 use countersign_proto::v1::prepare_service_server::PrepareService;
 use countersign_proto::{Wire, v1};
 use countersign_service::Answer;
-use countersign_types::{BatchRequest, JsonText, PrepareRequest};
+use countersign_types::{BatchRequest, JsonText, PrepareRequest, Result};
 use tonic::Request;
 
 use crate::Prepare;
 use crate::submission::Submission;
 
 impl Prepare {
-    async fn answer_single<M>(&self, request: Request<M>) -> Answer<v1::Prepared>
-    where
-        PrepareRequest: Wire<M>,
-    {
+    async fn answer_single<M>(
+        &self,
+        request: Request<M>,
+        read: fn(M) -> Result<PrepareRequest>,
+    ) -> Answer<v1::Prepared> {
         self.gate
             .answer(request, |caller, request| async {
-                let submission = Submission::single(caller.agent()?, Wire::from_wire(request)?)?;
+                let submission = Submission::single(caller.agent()?, read(request)?)?;
                 Ok(self.prepare(&submission).await?.into_wire())
             })
             .await
     }
 
-    async fn answer_batch<M>(&self, request: Request<M>) -> Answer<v1::PreparedBatch>
-    where
-        BatchRequest: Wire<M>,
-    {
+    async fn answer_batch<M>(
+        &self,
+        request: Request<M>,
+        read: fn(M) -> Result<BatchRequest>,
+    ) -> Answer<v1::PreparedBatch> {
         self.gate
             .answer(request, |caller, request| async {
-                let submission =
-                    Submission::batch(caller.agent()?, Wire::from_wire(request)?, &self.gate.config.limits)?;
+                let submission = Submission::batch(caller.agent()?, read(request)?, &self.gate.config.limits)?;
                 Ok(self.prepare_batch(&submission).await?.into_wire())
             })
             .await
@@ -65,22 +66,22 @@ impl PrepareService for Prepare {
     }
 
     async fn prepare(&self, request: Request<v1::PrepareRequest>) -> Answer<v1::Prepared> {
-        self.answer_single(request).await
+        self.answer_single(request, Wire::from_wire).await
     }
 
     async fn prepare_with_metadata(&self, request: Request<v1::PrepareWithMetadataRequest>) -> Answer<v1::Prepared> {
-        self.answer_single(request).await
+        self.answer_single(request, TryFrom::try_from).await
     }
 
     async fn prepare_batch(&self, request: Request<v1::PrepareBatchRequest>) -> Answer<v1::PreparedBatch> {
-        self.answer_batch(request).await
+        self.answer_batch(request, Wire::from_wire).await
     }
 
     async fn prepare_batch_with_metadata(
         &self,
         request: Request<v1::PrepareBatchWithMetadataRequest>,
     ) -> Answer<v1::PreparedBatch> {
-        self.answer_batch(request).await
+        self.answer_batch(request, TryFrom::try_from).await
     }
 
     async fn revise(&self, request: Request<v1::ReviseRequest>) -> Answer<v1::Prepared> {

@@ -214,8 +214,11 @@ impl Stack {
 
     pub async fn stop(&mut self) {
         self.dir.withdraw_endpoints();
-        for (_, process) in self.processes.iter_mut().rev() {
-            process.stop().await;
+        let server_count = 1 + usize::from(self.endpoints.nats_url.is_some());
+        let (servers, services) = self.processes.split_at_mut(server_count);
+        // Together, since the gateway waits for its long polls, which end when execution stops.
+        for group in [services, servers] {
+            futures::future::join_all(group.iter_mut().map(|(_, process)| process.stop())).await;
         }
     }
 }

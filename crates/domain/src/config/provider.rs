@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::sql::TableEntry;
 use super::{Auth, Headers, HttpApi, Problem, SessionSettings, SqlAccess};
+use crate::subject::check_domain_subject;
 
 /// Who runs a tool. Each `_env` names an environment variable, so the file holds no secret.
 #[derive(Debug)]
@@ -22,6 +23,7 @@ pub enum Provider {
         url_env: String,
         secret_env: String,
         read_secret_env: Option<String>,
+        event_subjects: Vec<String>,
         timeout: Duration,
     },
     Http {
@@ -70,6 +72,7 @@ pub(super) struct ProviderEntry {
     functions: Option<Vec<String>>,
     secret_env: Option<String>,
     read_secret_env: Option<String>,
+    event_subjects: Option<Vec<String>>,
     command: Option<Vec<String>>,
     pass_env: Option<Vec<String>>,
     token_env: Option<String>,
@@ -96,6 +99,7 @@ impl ProviderEntry {
             ("functions", self.functions.is_some()),
             ("secret_env", self.secret_env.is_some()),
             ("read_secret_env", self.read_secret_env.is_some()),
+            ("event_subjects", self.event_subjects.is_some()),
             ("command", self.command.is_some()),
             ("pass_env", self.pass_env.is_some()),
             ("token_env", self.token_env.is_some()),
@@ -127,8 +131,23 @@ impl ProviderEntry {
                 })
             }
             Kind::Grpc => {
-                takes_only("a grpc provider", &["url_env", "secret_env", "read_secret_env", "timeout_seconds"])?;
+                takes_only(
+                    "a grpc provider",
+                    &["url_env", "secret_env", "read_secret_env", "event_subjects", "timeout_seconds"],
+                )?;
+                let event_subjects = self.event_subjects.unwrap_or_default();
+                for subject in &event_subjects {
+                    check_domain_subject(subject).map_err(|reason| {
+                        let fix = r#"list whole subjects, such as "shop.order.placed""#;
+                        Problem::new(
+                            &["providers", name, "event_subjects"],
+                            format!("the subject {subject:?} {reason}"),
+                            fix,
+                        )
+                    })?;
+                }
                 Ok(Provider::Grpc {
+                    event_subjects,
                     url_env: variable("url_env", self.url_env)?,
                     secret_env: variable("secret_env", self.secret_env)?,
                     read_secret_env: optional("read_secret_env", self.read_secret_env)?,

@@ -24,7 +24,8 @@ async fn an_event_has_its_fields_its_id_and_the_confirms_trace() {
     let expected = json!({
         "eventId": event_id, "category": "system", "entity": "ai_pending_action", "pendingActionId": id,
         "agentId": "assistant", "toolName": "update", "status": "confirmed", "tenantId": "acme", "organizationId": "north",
-        "userId": "requester", "conversationId": "chat", "resolvedByUserId": "requester", "resolvedAt": json!(action)["resolvedAt"],
+        "userId": "requester", "conversationId": "chat", "callId": "1", "metadata": {},
+        "resolvedByUserId": "requester", "resolvedAt": json!(action)["resolvedAt"],
         "executionResult": {"recordId": "1", "recordIds": ["1"]},
     });
     assert_eq!(event.payload, expected);

@@ -75,7 +75,7 @@ async fn confirms_that_wait_for_a_runtime_leave_room_for_its_claims_and_for_new_
     for amount in 0..6 {
         let id = gate.stage("pay", json!({"amount": amount})).await.id;
         confirms.push(tokio::spawn(
-            gate.http(&format!("POST /api/ai/actions/{id}/confirm")).bearer_auth(person.token()).send(),
+            gate.http(&format!("POST /api/ai/actions/{id}/confirm?waitSeconds=60")).bearer_auth(person.token()).send(),
         ));
         assert!(agent.wait_until_claimable(id, Duration::from_secs(60)).await.unwrap().pending_action.claimable);
         ids.push(id);

@@ -41,7 +41,7 @@ async fn an_approval_is_answered_unclaimed_and_its_event_outlasts_an_outage_of_n
     assert!(outcome.is_written() && !outcome.pending_action.awaits_runtime);
     let ended = gate.events().await.pop().unwrap().payload;
     assert_eq!((&ended["callId"], &ended["metadata"]), (&expected["callId"], &expected["metadata"]));
-    assert_eq!(gate.agent().domain_events(id).await.unwrap().events, []);
+    assert_eq!(gate.person().domain_events(id).await.unwrap().events, []);
 }
 
 #[tokio::test]
@@ -100,6 +100,7 @@ async fn a_worker_reaches_only_approved_runtime_actions_within_its_scope() {
         assert!(claimable(who.clone(), &[], &[]).await.is_empty());
         refused(gate.client(who).claim(id, "claim", vec![]).await, Code::PendingActionNotFound);
     }
+    assert_eq!(gate.api(&Who::worker(), "GET /api/ai/claimable?tool=update", "").await.0, 400);
     for unreachable in [pending, written] {
         refused(gate.client(Who::worker()).get(unreachable).await, Code::PendingActionNotFound);
     }
@@ -120,11 +121,12 @@ async fn a_call_is_found_by_its_id_through_a_collapse_and_a_revision_and_keeps_i
     assert_eq!((revised.call_id.as_deref(), json!(revised.metadata)), (Some("a"), json!({"page": 1})));
     person.confirm(revised.id).await.unwrap();
     let undo = person.undo(revised.id).await.unwrap().pending_action;
-    assert!(undo.call_id.is_none() && undo.metadata.is_empty());
+    let another = person.revise(revised.id, set_price(1, 40)).await.unwrap().pending_action;
+    assert!([undo, another].iter().all(|action| action.call_id.is_none() && action.metadata.is_empty()));
 
     for client in [&agent, &person] {
         assert_eq!(ids(&client.find_call("chat", "a").await.unwrap()), [revised.id, first.id]);
-        assert_eq!(ids(&client.find_call("chat", "b").await.unwrap()), [first.id]);
+        assert_eq!(ids(&client.find_call("chat", "b").await.unwrap()), [revised.id, first.id]);
         assert_eq!(client.find_call("another", "a").await.unwrap(), []);
     }
     for stranger in [Who::agent().with("sub", "colleague"), Who::requester().with("tenant", "globex")] {
@@ -155,12 +157,19 @@ async fn metadata_is_a_small_object_of_its_own_call() {
 
 #[tokio::test]
 async fn domain_events_have_their_stream_before_any_write_and_can_be_read_by_their_action() {
-    let gate = Setup::default().set("tools.update", "entity = 'catalog.product'").start().await;
+    let module =
+        "kind = 'grpc'\nurl_env = 'ORDERS_URL'\nsecret_env = 'ORDERS_SECRET'\nevent_subjects = ['shop.order.placed']";
+    let setup = Setup::default()
+        .set("tools.update", "entity = 'catalog.product'")
+        .toml(&format!("[providers.orders]\n{module}"));
+    let gate =
+        setup.variable("ORDERS_URL", "http://127.0.0.1:1").variable("ORDERS_SECRET", &"s".repeat(32)).start().await;
     let jetstream = async_nats::jetstream::new(async_nats::connect(&gate.nats.url).await.unwrap());
-    eventually("a subscriber finds the stream", || async {
-        jetstream.stream_by_subject("catalog.product.updated").await.is_ok_and(|name| name == DOMAIN_STREAM)
-    })
-    .await;
+    for subject in ["catalog.product.updated", "shop.order.placed"] {
+        let is_covered =
+            || async { jetstream.stream_by_subject(subject).await.is_ok_and(|name| name == DOMAIN_STREAM) };
+        eventually("a subscriber finds the stream", is_covered).await;
+    }
 
     let action = gate.run("update", set_price(1, 20)).await;
     assert_eq!(action.status, Status::Confirmed);

@@ -11,7 +11,7 @@ async fn stage(gate: &Cluster, invoices: &[&str]) -> Action {
     let record = |id: &&str| RecordChange {
         record_id: (*id).into(),
         label: format!("Invoice {id}"),
-        field_diff: vec![FieldDiff::new("paid", 0, 100)],
+        field_diff: vec![FieldDiff::new("amount", 0, 100)],
         record_version: Some("old".into()),
         ..Default::default()
     };
@@ -33,7 +33,7 @@ async fn a_revision_keeps_the_diff_and_refuses_to_overwrite_a_concurrent_change(
     let revised = person.revise(action.id, json!({"invoices": ["a"], "amount": 80})).await.unwrap().pending_action;
     assert_eq!(
         (revised.field_diff, revised.record_version),
-        (vec![FieldDiff::new("paid", 0, 80)], action.record_version)
+        (vec![FieldDiff::new("amount", 0, 80)], action.record_version)
     );
 
     offer(&gate, revised.id).await;

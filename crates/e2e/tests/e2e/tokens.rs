@@ -97,7 +97,11 @@ async fn one_identity_provider_serves_both_kinds_and_rotates_its_keys() {
     assert_eq!((identity.tenant_id, identity.features), ("7".into(), vec!["a".into(), "b.*".into()]));
     refused(old.client(&gate, &who.clone().with("azp", "runtime")).who_am_i().await, Code::Unauthenticated);
     let for_both = who.clone().with("aud", json!(["people", "agents"])).with("agent", "assistant");
-    assert!(refused(old.client(&gate, &for_both).who_am_i().await, Code::Unauthenticated).message.contains("both"));
+    assert!(
+        refused(old.client(&gate, &for_both).who_am_i().await, Code::Unauthenticated)
+            .message
+            .contains("more than one kind")
+    );
     assert_eq!(
         fixed.client(&gate, &Who::requester().with("iss", "fixed")).who_am_i().await.unwrap().user_id,
         "requester"

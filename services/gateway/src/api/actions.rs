@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use axum::Json;
 use axum::http::StatusCode;
 use countersign_client::Confirm;
@@ -11,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::extract::{Body, Id, Patience, Query};
+use super::extract::{Body, Id, Patience, Query, seconds};
 use super::{ApiResult, Services};
 use crate::Shared;
 
@@ -165,15 +163,9 @@ struct ConfirmBody {
 #[derive(Deserialize, IntoParams)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct ConfirmQuery {
+struct ConfirmQuery {
     /// How long to wait for the run, if less than `timing.confirm_wait_seconds`. Without it, the wait also ends when a runtime leaves its call unclaimed for a second.
     wait_seconds: Option<u32>,
-}
-
-impl ConfirmQuery {
-    pub fn wait(&self) -> Option<Duration> {
-        self.wait_seconds.map(|seconds| Duration::from_secs(seconds.into()))
-    }
 }
 
 /// A selection that got lost on the way must not widen to "all records".
@@ -189,7 +181,12 @@ async fn confirm(
     Query(query): Query<ConfirmQuery>,
     Body(body): Body<ConfirmBody>,
 ) -> ApiResult<(StatusCode, Json<Outcome>)> {
-    Ok(outcome(services.execution.confirm_with(id, Confirm { record_ids: body.record_ids, wait: query.wait() }).await?))
+    Ok(outcome(
+        services
+            .execution
+            .confirm_with(id, Confirm { record_ids: body.record_ids, wait: query.wait_seconds.map(seconds) })
+            .await?,
+    ))
 }
 
 #[derive(Deserialize, ToSchema)]

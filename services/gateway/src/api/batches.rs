@@ -2,12 +2,12 @@ use axum::Json;
 use axum::http::StatusCode;
 use countersign_types::{Batch, BatchOutcome, BatchRequest, PreparedBatch};
 use serde::Deserialize;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::actions::{CancelBody, ConfirmQuery, SelectionBody, ended_status, staged_status};
-use super::extract::{Body, Id, Patience, Query};
+use super::actions::{CancelBody, SelectionBody, ended_status, staged_status};
+use super::extract::{Body, Id, Patience, Query, seconds};
 use super::{ApiResult, Services};
 use crate::Shared;
 
@@ -72,6 +72,14 @@ struct ConfirmBatchBody {
     approved_call_ids: Vec<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+struct ConfirmQuery {
+    /// As for an action's confirm.
+    wait_seconds: Option<u32>,
+}
+
 /// Decide a batch or a plan. Sending this again is safe.
 #[utoipa::path(post, path = "/api/ai/batches/{id}/confirm", params(("id" = Uuid, Path), ConfirmQuery), request_body = ConfirmBatchBody, responses(Awaited))]
 async fn confirm_batch(
@@ -80,7 +88,9 @@ async fn confirm_batch(
     Query(query): Query<ConfirmQuery>,
     Body(body): Body<ConfirmBatchBody>,
 ) -> ApiResult<(StatusCode, Json<BatchOutcome>)> {
-    Ok(outcome(services.execution.confirm_batch_with(id, &body.approved_call_ids, query.wait()).await?))
+    Ok(outcome(
+        services.execution.confirm_batch_with(id, &body.approved_call_ids, query.wait_seconds.map(seconds)).await?,
+    ))
 }
 
 /// Cancel every call of a pending batch.

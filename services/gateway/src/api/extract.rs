@@ -58,12 +58,16 @@ impl<T: DeserializeOwned> FromRequestParts<Shared> for Query<T> {
 #[into_params(parameter_in = Query)]
 pub struct Patience {
     /// How long to wait at most; 25 by default, and never more than 60.
-    wait_seconds: Option<u32>,
+    pub wait_seconds: Option<u32>,
+}
+
+pub fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
 }
 
 impl Patience {
     pub fn time(&self) -> Duration {
-        let wanted = Duration::from_secs(self.wait_seconds.unwrap_or(25).into());
+        let wanted = seconds(self.wait_seconds.unwrap_or(25));
         // One that was let in while the waits were full has a place that work needs.
         if begin_waiting().is_ok() { wanted } else { wanted.min(Duration::from_secs(1)) }
     }

@@ -22,13 +22,17 @@ pub fn routes() -> OpenApiRouter<Shared> {
         .routes(routes!(report))
 }
 
+/// A misspelt filter must not bring a worker every tool.
 #[derive(Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct Wanted {
     /// Tools' names, with commas between. Without it: all.
     tools: Option<String>,
     /// The ids of up to 200 actions that the caller knows of already, with commas between.
     except: Option<String>,
+    /// How long to wait at most; 25 by default, and never more than 60.
+    wait_seconds: Option<u32>,
 }
 
 fn listed(text: Option<&str>) -> impl Iterator<Item = &str> {
@@ -36,15 +40,12 @@ fn listed(text: Option<&str>) -> impl Iterator<Item = &str> {
 }
 
 /// Wait for approved actions that the caller can claim. A worker gets those of all its agent's users.
-#[utoipa::path(get, path = "/api/ai/claimable", params(Wanted, Patience), responses((status = 200, description = "Up to 16, the nearest to the end of its offer first; perhaps none.", body = ActionPage)))]
-async fn wait_for_claimable(
-    services: Services,
-    Query(wanted): Query<Wanted>,
-    Query(patience): Query<Patience>,
-) -> ApiResult<Json<ActionPage>> {
+#[utoipa::path(get, path = "/api/ai/claimable", params(Wanted), responses((status = 200, description = "Up to 16, the nearest to the end of its offer first; perhaps none.", body = ActionPage)))]
+async fn wait_for_claimable(services: Services, Query(wanted): Query<Wanted>) -> ApiResult<Json<ActionPage>> {
     let tools: Vec<_> = listed(wanted.tools.as_deref()).collect();
     let except =
         listed(wanted.except.as_deref()).map(|id| Wire::from_wire(id.to_owned())).collect::<Result<Vec<_>, _>>()?;
+    let patience = Patience { wait_seconds: wanted.wait_seconds };
     let actions = services.execution.wait_for_claimable(&tools, &except, patience.time()).await?;
     Ok(Json(ActionPage { actions, next_page_token: None }))
 }
