@@ -2004,7 +2004,7 @@ export interface operations {
     confirm_batch: {
         parameters: {
             query?: {
-                /** @description How long to wait for the run, if less than `timing.confirm_wait_seconds`. Without it, the wait also ends when a runtime leaves its call unclaimed for a second. */
+                /** @description As for an action's confirm. */
                 waitSeconds?: number;
             };
             header?: never;
