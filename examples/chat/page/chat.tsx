@@ -53,7 +53,7 @@ export function Chat({ session, saved }: { session: Session; saved: SavedChat })
           placeholder={isPaused ? "Confirm or cancel the card first" : "Ask for a change"}
           required
         />
-        {/* A new message would drop the paused call, and the model would never learn how it ended. */}
+        {/* The AI SDK drops an unanswered call on a new message, so the model would never hear of it. */}
         <button className="primary" disabled={!isIdle || isPaused}>
           Send
         </button>

@@ -3,7 +3,7 @@
 import { isObject } from "./json.ts";
 
 export interface Card {
-  /** The gate's id for the call. It is the model's, unless the model had used that before. */
+  /** The gate's id for the call. It is the model's, unless that was used before or the gate can't take it. */
   callId: string;
   /** As first staged. A revision has another id, which `find` and `wait` lead to. */
   actionId: string;

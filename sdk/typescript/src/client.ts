@@ -93,7 +93,7 @@ export class Client {
   }
 
   /** The domain events of a confirmed action. */
-  eventsOf(actionId: string, options: Abortable = {}): Promise<{ events: api.DomainEvent[]; truncated: boolean }> {
+  domainEvents(actionId: string, options: Abortable = {}): Promise<{ events: api.DomainEvent[]; truncated: boolean }> {
     return this.#get(["actions", actionId, "events"], options);
   }
 
@@ -202,7 +202,7 @@ export class Client {
     return (await this.#get<{ policies: api.AgentPolicy[] }>(["agents"], options)).policies;
   }
 
-  policy(agentId: string, options: Abortable = {}): Promise<api.AgentPolicy> {
+  getPolicy(agentId: string, options: Abortable = {}): Promise<api.AgentPolicy> {
     return this.#get(["agents", agentId, "mutation-policy"], options);
   }
 

@@ -77,7 +77,7 @@ export async function* followEvents(gate: Client, { signal, onReset }: Abortable
           const isTheirs = action.createdByUserId === me.userId || action.approvals.some((a) => a.userId === me.userId);
           if (action.status !== "confirmed" || !isTheirs || Date.parse(action.resolvedAt!) < Date.parse(me.now))
             continue;
-          const events = await ask(() => gate.eventsOf(id, { signal }));
+          const events = await ask(() => gate.domainEvents(id, { signal }));
           told.add(id);
           if (told.size > REMEMBERED_ACTIONS) told.delete(told.values().next().value!);
           yield { action, ...events };

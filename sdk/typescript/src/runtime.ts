@@ -1,7 +1,7 @@
 // Running a function in this process once it is approved: claim, renew and report.
 
 import type { Client } from "./client.ts";
-import { now, PATIENCE_SECONDS, patiently } from "./connection.ts";
+import { now, PATIENCE_SECONDS, patiently, RETRY_SECONDS, sleep } from "./connection.ts";
 import { CountersignError, hasCode, log, ToolError } from "./errors.ts";
 import { parse, sameJson, stringify } from "./json.ts";
 import type { Action, Claim, Failure, Outcome, Prepared, PrepareRequest, Preview } from "./types.ts";
@@ -46,6 +46,18 @@ export interface RuntimeTool<Input = unknown> {
 
 type Report = { output: unknown } | { error: Failure };
 
+/** What is found just before a claim. */
+interface Check {
+  versions: RecordVersion[];
+  /** A second preview, which must agree with the card. */
+  preview?: Preview;
+  /** Why the function must not run. */
+  refusal?: Failure;
+}
+
+/** For a preview that throws while someone waits. */
+const CHECK_TRIES = 3;
+
 /** Previews a call and stages it. `finish` or a worker runs it. */
 export async function stage<Input>(
   gate: Client,
@@ -81,7 +93,8 @@ export async function finish<Input>(
     throw new TypeError(`action ${action.id} is a call of ${action.toolName}, not of ${tool.name}`);
   }
   if (!action.claimable) return outcome;
-  return (await runIfGranted(gate, tool, action)) ?? gate.wait(action.id, { timeoutSeconds: deadline - now(), signal });
+  const ran = await runIfGranted(gate, tool, action, await checkOrRefuse(tool, action, signal));
+  return ran ?? gate.wait(action.id, { timeoutSeconds: deadline - now(), signal });
 }
 
 /** What a preview is told of a call that has no action yet. */
@@ -94,26 +107,19 @@ export function unstagedCall(
 }
 
 /** Undefined if another process has the action. */
-export async function runIfGranted<Input>(gate: Client, tool: RuntimeTool<Input>, action: Action, onError = log) {
-  let versions;
-  try {
-    versions = await currentVersions(tool, action);
-  } catch (error) {
-    if (error instanceof CountersignError && error.code === "invalid_input") return refuse(gate, action, error);
-    // Another process may have run the action meanwhile, and removed what was to be read.
-    if ((await gate.get(action.id)).claimable) throw error;
-    return undefined;
-  }
-  return underClaim(gate, action.id, versions, (claim) => run(tool, claim, onError), onError);
+export function runIfGranted<Input>(
+  gate: Client,
+  tool: RuntimeTool<Input>,
+  action: Action,
+  found: Check,
+  onError = log,
+) {
+  return underClaim(gate, action.id, found.versions, (claim) => run(tool, claim, found, onError), onError);
 }
 
 /** Ends an approved action without running it. */
 export function refuse(gate: Client, action: Action, why: Failure) {
-  const unchanged = versioned(action.records).map(({ recordId, recordVersion }) => ({
-    recordId,
-    version: recordVersion,
-  }));
-  return underClaim(gate, action.id, unchanged, async () => failure(why), log);
+  return underClaim(gate, action.id, shownVersions(action), async () => failure(why), log);
 }
 
 export async function parsed<Input>(tool: RuntimeTool<Input>, input: unknown): Promise<Input> {
@@ -126,7 +132,11 @@ export async function parsed<Input>(tool: RuntimeTool<Input>, input: unknown): P
   }
 }
 
-const versioned = (records: RecordChange[] = []) => records.filter((record) => record.recordVersion != null);
+function shownVersions({ records }: Action): RecordVersion[] {
+  return records.flatMap(({ recordId, recordVersion: version }) => (version == null ? [] : [{ recordId, version }]));
+}
+
+const nameOf = (error: unknown) => (error instanceof Error ? error.name : typeof error);
 
 function callOf(action: Action) {
   return {
@@ -142,24 +152,47 @@ function callOf(action: Action) {
   };
 }
 
-/** Of each record that was previewed with one. A record that is gone has none, which makes it stale. */
-async function currentVersions<Input>(tool: RuntimeTool<Input>, action: Action): Promise<RecordVersion[]> {
-  const records = versioned(action.records);
-  if (!records.length) return [];
-  const input = await parsed(tool, action.input);
-  let current = new Map<string, string | null | undefined>();
+/** Reads the records' versions, and previews a revised input. It throws what may pass, such as an outage. */
+export async function check<Input>(tool: RuntimeTool<Input>, action: Action): Promise<Check> {
+  const shown = shownVersions(action);
+  const isRevised = Boolean(action.origin?.inputChanges.length);
+  if (!shown.length && !(isRevised && tool.preview)) return { versions: [] };
+  let input;
   try {
-    if (tool.versions) {
-      current = new Map(Object.entries(await tool.versions(input, callOf(action))));
-    } else {
-      const preview = await tool.preview?.(input, callOf(action));
-      current = new Map(preview?.records?.map((record) => [record.recordId, record.recordVersion]));
-    }
+    input = await parsed(tool, action.input);
   } catch (error) {
-    // It could be previewed then and can't be now, so what the person saw no longer holds.
-    if (!(error instanceof ToolError)) throw error;
+    return { versions: shown, refusal: error as CountersignError };
   }
-  return records.map(({ recordId }) => ({ recordId, version: current.get(recordId) ?? null }));
+  // A record that is gone has no version, which makes it stale.
+  const versionsIn = (current: Map<string, string | null | undefined>) =>
+    shown.map(({ recordId }) => ({ recordId, version: current.get(recordId) ?? null }));
+  try {
+    const preview = isRevised || !tool.versions ? await tool.preview?.(input, callOf(action)) : undefined;
+    const current =
+      tool.versions && shown.length
+        ? new Map(Object.entries(await tool.versions(input, callOf(action))))
+        : new Map(preview?.records?.map((record) => [record.recordId, record.recordVersion]));
+    // A function that writes only its claim's records can't reach any that have appeared since.
+    return { versions: versionsIn(current), preview: action.skipsRecords && !isRevised ? undefined : preview };
+  } catch (error) {
+    if (!(error instanceof ToolError)) throw error;
+    // It could be previewed then and can't be now, so what the person saw no longer holds.
+    return { versions: versionsIn(new Map()), refusal: error };
+  }
+}
+
+/** Nobody may come back for the action, so a check that keeps failing must end it, and say that nothing was written. */
+async function checkOrRefuse<Input>(tool: RuntimeTool<Input>, action: Action, signal?: AbortSignal): Promise<Check> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await check(tool, action);
+    } catch (error) {
+      log(error);
+      const refusal = { code: "provider_error", message: `the tool's preview threw ${nameOf(error)}` };
+      if (tries === CHECK_TRIES) return { versions: shownVersions(action), refusal };
+    }
+    await sleep(RETRY_SECONDS, signal);
+  }
 }
 
 async function underClaim(
@@ -203,43 +236,47 @@ async function underClaim(
   }
 }
 
-async function run<Input>(tool: RuntimeTool<Input>, claim: Claim, onError: (error: unknown) => void): Promise<Report> {
-  const action = claim.pendingAction;
+async function run<Input>(
+  tool: RuntimeTool<Input>,
+  claim: Claim,
+  found: Check,
+  onError: (error: unknown) => void,
+): Promise<Report> {
+  const { pendingAction: action, recordIds = [] } = claim;
+  if (found.refusal) return failure(found.refusal);
   let hasBegun = false;
   try {
     const input = await parsed(tool, claim.input).catch((error: Error) => {
       throw new ToolError("invalid_input", error.message);
     });
-    if (action.origin?.inputChanges.length && tool.preview) {
-      checkAgainstCard(await tool.preview(input, callOf(action)), action.records, claim.recordIds ?? []);
-    }
+    if (found.preview) checkAgainstCard(found.preview, action.records, recordIds);
     hasBegun = true;
-    const call = { ...callOf(action), recordIds: claim.recordIds ?? [], idempotencyKey: claim.idempotencyKey! };
+    const call = { ...callOf(action), recordIds, idempotencyKey: claim.idempotencyKey! };
     return { output: asJson(await tool.run(input, call)) };
   } catch (error) {
     if (error instanceof ToolError) return failure(error);
     // The error's text may hold secrets, so it goes to the log and not to the model.
     onError(error);
-    const thrown = error instanceof Error ? error.name : typeof error;
     return hasBegun
-      ? failure({ code: "outcome_unknown", message: `the tool threw ${thrown}` })
-      : failure({ code: "provider_error", message: `the tool's preview threw ${thrown}` });
+      ? failure({ code: "outcome_unknown", message: `the tool threw ${nameOf(error)}` })
+      : failure({ code: "provider_error", message: `checking the tool's preview threw ${nameOf(error)}` });
   }
 }
 
-/** The gate can't run a preview, so the card of a revised action is its guess at one. */
+/** Records may have appeared since the card was made, and a revised card is only the gate's guess at a preview. */
 function checkAgainstCard(preview: Preview, card: RecordChange[], writable: string[]) {
   const shownById = new Map(card.map((record) => [record.recordId, record]));
   const mayWrite = new Set(writable);
   for (const { recordId, recordVersion, fieldDiff = [] } of preview.records ?? []) {
     const shown = shownById.get(recordId);
     if (!shown && recordVersion != null) {
-      throw new ToolError("diff_mismatch", `the revised input writes record ${recordId}, which the card didn't show`);
+      throw new ToolError("diff_mismatch", `the call now writes record ${recordId}, which the card didn't show`);
     }
     if (!shown || !mayWrite.has(recordId)) continue;
     for (const { field, after } of fieldDiff) {
-      if (shown.fieldDiff?.some((diff) => diff.field === field && !sameJson(diff.after, after))) {
-        throw new ToolError("diff_mismatch", `the revised input gives ${field} another value than the card showed`);
+      const promised = shown.fieldDiff?.filter((diff) => diff.field === field) ?? [];
+      if (promised.length && !promised.some((diff) => sameJson(diff.after, after))) {
+        throw new ToolError("diff_mismatch", `the call now gives ${field} another value than the card showed`);
       }
     }
   }

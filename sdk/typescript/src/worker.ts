@@ -1,7 +1,7 @@
 import type { Client } from "./client.ts";
 import { LONG_POLL_SECONDS, now, RETRY_SECONDS, sleep } from "./connection.ts";
 import { isTransient, log } from "./errors.ts";
-import { runIfGranted, type RuntimeTool } from "./runtime.ts";
+import { check, runIfGranted, type RuntimeTool } from "./runtime.ts";
 import type { Action, Outcome } from "./types.ts";
 
 export interface WorkOptions {
@@ -34,10 +34,20 @@ export async function work(gate: Client, tools: RuntimeTool[], options: WorkOpti
   const resting = new Map<string, number>();
   const onError = (error: unknown) => void (async () => (options.onError ?? log)(error))().catch(log);
 
+  /** Undefined if another process has the action. */
+  async function attempt(action: Action) {
+    const tool = byName.get(action.toolName)!;
+    const found = await check(tool, action).catch(async (error) => {
+      // Another process may have run the action meanwhile, and removed what was to be read.
+      if ((await gate.get(action.id)).claimable) throw error;
+    });
+    return found ? runIfGranted(gate, tool, action, found, onError) : undefined;
+  }
+
   async function handle(action: Action) {
     let outcome;
     try {
-      outcome = await runIfGranted(gate, byName.get(action.toolName)!, action, onError);
+      outcome = await attempt(action);
     } catch (error) {
       resting.set(action.id, now() + REST_SECONDS);
       return onError(error);

@@ -175,6 +175,34 @@ test("the model hears that a denial came too late", async () => {
   await person.confirm(card().actionId);
   await chat.answer(false);
   assert.match(chat.told[0]!, /approved and written/);
+  await chat.ask(refund(1));
+  await chat.answer(false);
+  await chat.ask();
+  assert.match(chat.heard[0]!, /approved and written/);
+  assert.match(chat.heard[1]!, /cancelled/);
+});
+
+test("calls whose ids are the same, empty or too long each run once", async () => {
+  for (const id of ["same", "", "x".repeat(2000)]) {
+    const { chat, confirm, runs } = await setUp();
+    await chat.ask(["billing_refund", '{"euros": 1}', id], ["billing_refund", '{"euros": 2}', id]);
+    await confirm();
+    await chat.answer(true, true);
+    assert.deepEqual(runs, [100, 200]);
+    assert.partialDeepStrictEqual(chat.results, [{ output: { cents: 100 } }, { output: { cents: 200 } }]);
+    assert.equal(chat.calls.length, 2);
+  }
+});
+
+test("a page may answer a paused call and send a message at once", async () => {
+  const { chat, confirm, runs } = await setUp();
+  await chat.ask(refund(1));
+  await confirm();
+  await chat.addToolApprovalResponse({ id: chat.calls[0]!.approval!.id, approved: true });
+  // Its id is the first call's too.
+  await chat.ask(["undeclared", "{}"]);
+  assert.match(chat.heard[0]!, /approved and written.*cents/);
+  assert.deepEqual([runs, chat.results[0]!.status], [[100], "refused"]);
 });
 
 test("a function that another process ran gives its output, and doesn't run again", async () => {

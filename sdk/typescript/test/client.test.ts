@@ -78,7 +78,7 @@ test("a batch is written only if every call is", async () => {
 test("a manager tightens a policy, and a refusal says what to tell the model", async () => {
   const { agent, person } = gate.tenant();
   const { revision } = await person.setPolicy("support", { mutationPolicy: "read-only" });
-  assert.equal((await person.policy("support")).effective, "read-only");
+  assert.equal((await person.getPolicy("support")).effective, "read-only");
   await assert.rejects(addNote(agent), { name: "CountersignError", code: "read_only_agent", modelMessage: /refused/ });
   await assert.rejects(person.clearPolicy("support", { ifRevision: 0 }), { code: "stale_version" });
   await person.clearPolicy("support", { ifRevision: revision });

@@ -55,6 +55,34 @@ test("a record that changed since the preview stops the function", async () => {
   assert.deepEqual(tool.runs, []);
 });
 
+test("a record that appears after the preview stops a function, unless it writes only its claim's", async () => {
+  const who = gate.tenant();
+  for (const [name, code] of [
+    ["billing.refund", "diff_mismatch"],
+    ["mail.send", undefined],
+  ] as const) {
+    const [records, runs] = [[{ recordId: "a", recordVersion: "1" }], [] as string[]];
+    const tool: RuntimeTool = { name, preview: () => ({ records }), run: (_, call) => runs.push(...call.recordIds) };
+    const id = await approved(who, tool, {});
+    records.push({ recordId: "b", recordVersion: "1" });
+    assert.deepEqual([errorOf(await finish(who.agent, tool, id))?.code, runs], [code, code ? [] : ["a"]]);
+  }
+});
+
+test("a second preview that throws is tried again, and then fails the action as unwritten", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const who = gate.tenant();
+  const failing = async (times: number) => {
+    const id = await approved(who, refunds(), { order: "A", amount: times });
+    const tool = refunds({ preview: (input) => (times-- > 0 ? assert.fail("s3cret") : refunds().preview(input)) });
+    const outcome = await finish(who.agent, tool, id);
+    assert.doesNotMatch(outcome.modelMessage, /s3cret/);
+    return [errorOf(outcome)?.code, tool.runs.length];
+  };
+  assert.deepEqual(await failing(1), [undefined, 1]);
+  assert.deepEqual(await failing(99), ["provider_error", 0]);
+});
+
 test("a revised input runs only if its preview is what the card showed", async () => {
   const { agent, person } = gate.tenant();
   const revisedTo = async (tool: RuntimeTool<Refund>, amount: unknown) => {
@@ -185,6 +213,7 @@ test("a worker goes on past functions that throw, and rests an action that it ca
   assert.doesNotMatch(JSON.stringify(worker.outcomes), /s3cret/);
   assert.match(worker.errors.join(), /try 1.*s3cret/);
   assert.deepEqual(stuck.runs, []);
+  assert.equal((await who.agent.claimable({ waitSeconds: 0 }))[0]?.toolName, stuck.name, "it is still on offer");
 });
 
 test("a worker's hook hears of a stale action, whose function never ran", async () => {

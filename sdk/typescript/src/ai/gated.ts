@@ -1,11 +1,17 @@
 import type { LanguageModel, Tool, ToolApprovalStatus, ToolSet } from "ai";
 
 import type { Card } from "../card.ts";
-import { finish } from "../runtime.ts";
-import { cancelIfPending, deny, find } from "./denials.ts";
-import { type Answer, answersIn, denialsIn } from "./history.ts";
-import { type ModelCall, type Prompt, withHooks } from "./middleware.ts";
-import { forModel, type GatedResult, refusal, refused, resultOf, unknown } from "./result.ts";
+import { type ModelCall, withHooks } from "./middleware.ts";
+import { forModel, type GatedResult, refusal, refused, unknown } from "./result.ts";
+import {
+  conclude,
+  NEVER_STAGED,
+  resume,
+  type Step,
+  withMissingResults,
+  withTrueResults,
+  writesIn,
+} from "./resuming.ts";
 import { type Conversation, inputOf, stageTurn } from "./staging.ts";
 import { asRuntimeTool, byModelName, checkingOnly, type ExecuteOptions, type Gating, infoOf } from "./tools.ts";
 
@@ -31,13 +37,9 @@ export type GatedTools<TOOLS extends ToolSet, GATING = object> = string extends 
 type GatedTool<TOOL> =
   TOOL extends Tool<infer INPUT, infer OUTPUT, infer CONTEXT> ? Tool<INPUT, GatedResult<OUTPUT>, CONTEXT> : TOOL;
 
-const NEVER_STAGED =
-  "This call never reached the gate, so nobody approved it and nothing was written. Call again if it is still wanted.";
-const CARD_LOST = "this call's id was used before, and the messages have lost its providerOptions";
-
 /** Puts tools behind the gate for one request. Spread the answer into `generateText`, `streamText` or an agent's settings. */
 export function gated<TOOLS extends ToolSet, const GATING = object>(options: GatedOptions<TOOLS, GATING>) {
-  const { gate, conversationId, gating = {} } = options;
+  const { conversationId, gating = {} } = options;
   if (!conversationId) throw new TypeError("`gated` needs a conversationId, by which a paused call is found again");
   const misspelt = Object.keys(gating).find((key) => !Object.hasOwn(options.tools, key));
   if (misspelt) throw new TypeError(`\`gating\` names ${misspelt}, which is not among the tools`);
@@ -50,6 +52,8 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
       return toolName ? [[modelName, { key, tool, toolName, runtime }]] : [];
     }),
   );
+
+  const scope = { ...options, gating, writes };
 
   /** The model's latest turn: its calls, and the cards of its writes or why they have none. */
   let turn: { calls: ModelCall[]; cards: Map<string, Card>; refusal?: GatedResult } = { calls: [], cards: new Map() };
@@ -77,46 +81,13 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
     return cards;
   }
 
-  const isOurs = <T extends Pick<Answer, "toolName" | "callId">>(call: T): call is T & { callId: string } =>
-    writes.has(call.toolName) && call.callId !== undefined;
-
-  /** The AI SDK calls no tool for a denial. The model hears how each really ended, as it may have come too late. */
-  async function beforeTurn(prompt: Prompt, signal?: AbortSignal): Promise<Prompt> {
-    const told = new Map<object, object>();
-    const carry = async (denial: ReturnType<typeof denialsIn>[number] & { callId: string }) => {
-      const result = await deny(options, denial, signal).then((outcome) => outcome && resultOf(outcome), unknown);
-      if (result) told.set(denial.part, { ...denial.part, output: { type: "text", value: result.modelMessage } });
-    };
-    await Promise.all(denialsIn(prompt).filter(isOurs).map(carry));
-    return prompt.map((message) =>
-      message.role === "tool"
-        ? { ...message, content: message.content.map((part) => told.get(part) ?? part) }
-        : message,
-    ) as Prompt;
-  }
-
   async function execute(modelName: string, given: ExecuteOptions): Promise<GatedResult> {
-    const { key, tool, toolName } = writes.get(modelName)!;
-    const signal = given.abortSignal;
-    const answers = answersIn(given.messages);
-    const position = answers.findIndex(({ toolCallId, approved }) => approved && toolCallId === given.toolCallId);
-    if (position < 0 && turn.refusal) return turn.refusal;
-    const callId = position < 0 ? turn.cards.get(given.toolCallId)?.callId : answers[position]!.callId;
-    if (callId === undefined) return position < 0 ? refused(NEVER_STAGED) : unknown(new Error(CARD_LOST));
-
-    // A denial cancels a pending batch whole. In an approved one, this call can't run until those before it have ended.
-    for (const [index, answer] of answers.entries()) {
-      if (!answer.approved && isOurs(answer))
-        await (index < position ? deny : cancelIfPending)(options, answer, signal);
-    }
-
-    const action = await find(options, callId, signal);
-    if (action?.toolName !== toolName) return refused(NEVER_STAGED);
-    const current = await gate.wait(action.id, { timeoutSeconds: 0, signal });
-    const { id, status } = current.pendingAction;
-    if (status !== "executing") return resultOf(current);
-    const runtime = asRuntimeTool(key, tool, gating, given);
-    return resultOf(await (runtime ? finish(gate, runtime, id, { signal }) : gate.wait(id, { signal })));
+    const calls = writesIn(scope, given.messages);
+    const past = calls.findLast(({ toolCallId }) => toolCallId === given.toolCallId);
+    const isResumed = past?.answer?.approved && past.answer.at === given.messages.length - 1 && !past.result;
+    if (isResumed) return resume(scope, past, calls, given);
+    const card = turn.cards.get(given.toolCallId);
+    return card ? conclude(scope, modelName, card.callId, given) : (turn.refusal ?? refused(NEVER_STAGED));
   }
 
   function wrapped(modelName: string, tool: Tool): Tool {
@@ -146,7 +117,11 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
   };
 
   return {
-    model: withHooks(options.model, { beforeTurn, afterTurn }),
+    model: withHooks(options.model, {
+      beforeTurn: (prompt, signal) => withTrueResults(scope, prompt, signal),
+      afterTurn,
+    }),
+    prepareStep: (step: Step) => withMissingResults(scope, step),
     tools: Object.fromEntries([...all].map(([name, { tool }]) => [name, wrapped(name, tool)])) as GatedTools<
       TOOLS,
       GATING

@@ -3,6 +3,7 @@
 import { gateway, type LanguageModel, type LanguageModelMiddleware, wrapLanguageModel } from "ai";
 
 import type { Card } from "../card.ts";
+import { withDistinctIds } from "./ids.ts";
 
 type Params = Parameters<NonNullable<LanguageModelMiddleware["transformParams"]>>[0]["params"];
 type Stream = Awaited<ReturnType<NonNullable<LanguageModelMiddleware["wrapStream"]>>>["stream"];
@@ -37,13 +38,16 @@ export function withHooks(model: LanguageModel, hooks: Hooks): ReturnType<typeof
     }),
     async wrapGenerate({ doGenerate, params }) {
       const result = await doGenerate();
-      return { ...result, content: await withCards(result.content, result.finishReason.unified, params) };
+      const content = result.content.map(withDistinctIds());
+      return { ...result, content: await withCards(content, result.finishReason.unified, params) };
     },
     async wrapStream({ doStream, params }) {
       const result = await doStream();
       const held: StreamPart[] = [];
+      const distinct = withDistinctIds();
       const holding = new TransformStream<StreamPart, StreamPart>({
-        async transform(part, controller) {
+        async transform(given, controller) {
+          const part = distinct(given);
           if (part.type === "finish") {
             const parts = await withCards(held.splice(0), part.finishReason.unified, params);
             for (const each of [...parts, part]) controller.enqueue(each);

@@ -66,17 +66,21 @@ async function asCall(
   requester: () => Promise<Requester>,
   signal?: AbortSignal,
 ): Promise<BatchCall> {
-  const { gate, conversationId, metadata } = conversation;
+  const { conversationId, metadata } = conversation;
   const { toolCallId, toolName, runtime } = write;
   const input = inputOf(write.input);
-  // Some models use one id in every turn. The gate would answer with the old action, or refuse.
-  const isTaken = await patiently(PATIENCE_SECONDS, () => gate.find(conversationId, toolCallId, { signal }), signal);
-  const callId = isTaken ? `${toolCallId}-${crypto.randomUUID().slice(0, 8)}` : toolCallId;
+  const callId = (await isFree(conversation, toolCallId, signal)) ? toolCallId : crypto.randomUUID();
   if (!runtime) return { callId, toolName, input, metadata };
   const value = await parsed(runtime, input);
   const ids = { conversationId, callId, metadata };
   const preview = await runtime.preview?.(value, unstagedCall(toolName, await requester(), ids));
   return { callId, toolName, input: (await asFinalInput(runtime, value)) ?? input, metadata, preview };
+}
+
+/** Some models use one id in every turn, and the gate would answer with the old action. Others' ids are too long for it. */
+async function isFree({ gate, conversationId }: Conversation, callId: string, signal?: AbortSignal) {
+  if (!/^[!-~]{1,128}$/.test(callId)) return false;
+  return !(await patiently(PATIENCE_SECONDS, () => gate.find(conversationId, callId, { signal }), signal));
 }
 
 /** The schema's output shows the person its defaults too. It is staged unless a second parse would change it. */

@@ -52,9 +52,14 @@ export async function gateTools(gate: Client, options: Abortable = {}): Promise<
   return Object.fromEntries(byModelName(own.map((info) => [portable(info.name), asTool(info)])));
 }
 
-/** The app's gated tools, for `work`. There `execute` gets no `messages` and no `context`, but has `callOf`. */
+/**
+ * The app's gated tools, for `work`. There `execute` gets no `messages`, but has `callOf`.
+ * A tool with a `contextSchema` is left out, as only a request has its context.
+ */
 export function runtimeTools<TOOLS extends ToolSet>(tools: TOOLS, gating: Gating<NoInfer<TOOLS>> = {}): RuntimeTool[] {
-  return Object.entries(tools).flatMap(([key, tool]) => asRuntimeTool(key, tool, gating) ?? []);
+  return Object.entries(tools)
+    .filter(([, tool]) => !tool.contextSchema)
+    .flatMap(([key, tool]) => asRuntimeTool(key, tool, gating) ?? []);
 }
 
 /** In a gated tool's `execute`, from its second argument: whom it runs for, and what it may write. */
@@ -78,6 +83,12 @@ export function checkingOnly(tool: Tool, shouldCheck: () => boolean) {
   });
 }
 
+export async function validated(schema: Tool["inputSchema"] | undefined, value: unknown): Promise<unknown> {
+  const result = schema && (await asSchema(schema).validate?.(value));
+  if (result && !result.success) throw result.error;
+  return result ? result.value : value;
+}
+
 /** Undefined for a tool that isn't gated, or that this process doesn't run. */
 export function asRuntimeTool(
   key: string,
@@ -91,11 +102,7 @@ export function asRuntimeTool(
   return {
     ...settings,
     name: settings?.name ?? key,
-    async parse(input) {
-      const result = await asSchema(tool.inputSchema).validate?.(structuredClone(input));
-      if (result && !result.success) throw result.error;
-      return result ? result.value : input;
-    },
+    parse: (input) => validated(tool.inputSchema, structuredClone(input)),
     async run(input, call) {
       const alone = { toolCallId: call.callId ?? call.actionId, messages: [], context: undefined };
       // No signal: a closed tab must not stop an approved write halfway.

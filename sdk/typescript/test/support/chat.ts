@@ -7,24 +7,27 @@ import { MockLanguageModelV4 } from "ai/test";
 
 import { gated, type GatedOptions, type GatedResult } from "@countersign/sdk/ai";
 
-/** A tool's name, and its input as the model's text. */
-export type ScriptedCall = [string, string];
+/** A tool's name, its input as the model's text, and perhaps its id. */
+export type ScriptedCall = [string, string, string?];
 
 const tokens = { total: 1, noCache: 1, cacheRead: 0, cacheWrite: 0, text: 1, reasoning: 0 };
 
 /** The user's message is the script. Ids start from `call_0` in every turn, as some models' do. */
-function scriptedModel() {
+export function scriptedModel() {
   return new MockLanguageModelV4({
     async doStream({ prompt }) {
       const last = prompt.at(-1)!;
       const calls: ScriptedCall[] = last.role === "user" ? JSON.parse((last.content[0] as { text: string }).text) : [];
       const chunks = [
-        ...calls.map(([toolName, input], n) => ({
-          type: "tool-call" as const,
-          toolCallId: `call_${n}`,
-          toolName,
-          input,
-        })),
+        ...calls.flatMap(([toolName, input, given], n) => {
+          const id = given ?? `call_${n}`;
+          return [
+            { type: "tool-input-start" as const, id, toolName },
+            { type: "tool-input-delta" as const, id, delta: input },
+            { type: "tool-input-end" as const, id },
+            { type: "tool-call" as const, toolCallId: id, toolName, input },
+          ];
+        }),
         { type: "text-start" as const, id: "t" },
         { type: "text-delta" as const, id: "t", delta: "done" },
         { type: "text-end" as const, id: "t" },
@@ -37,6 +40,11 @@ function scriptedModel() {
       return { stream: simulateReadableStream({ chunks, initialDelayInMs: null, chunkDelayInMs: null }) };
     },
   });
+}
+
+export function heardBy(model: MockLanguageModelV4) {
+  const parts = model.doStreamCalls.at(-1)!.prompt.flatMap(({ role, content }) => (role === "tool" ? content : []));
+  return parts.map((part) => JSON.stringify((part as { output: unknown }).output));
 }
 
 export class Chat<TOOLS extends ToolSet> extends AbstractChat<UIMessage> {
@@ -80,6 +88,11 @@ export class Chat<TOOLS extends ToolSet> extends AbstractChat<UIMessage> {
   get told() {
     const { content } = this.model.doStreamCalls.at(-1)!.prompt.at(-1)!;
     return (content as { output: unknown }[]).map(({ output }) => JSON.stringify(output));
+  }
+
+  /** Every result in the model's latest request. */
+  get heard() {
+    return heardBy(this.model);
   }
 
   async ask(...calls: ScriptedCall[]) {

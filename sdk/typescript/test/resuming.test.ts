@@ -1,0 +1,138 @@
+// A server that keeps model messages itself, and may trim them, add to them or cancel a run.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+
+import { isStepCount, type ModelMessage, streamText, tool } from "ai";
+import { z } from "zod";
+
+import { cardOf } from "@countersign/sdk";
+import { gated, runtimeTools } from "@countersign/sdk/ai";
+
+import { heardBy, scriptedModel } from "./support/chat.ts";
+import { DevGate, until } from "./support/gate.ts";
+
+const gate = await DevGate.start();
+after(() => gate.stop());
+
+const says = (...amounts: number[]): ModelMessage => ({
+  role: "user",
+  content: JSON.stringify(amounts.map((amount) => ["refund", JSON.stringify({ amount })])),
+});
+
+function setUp(during: () => unknown = () => {}) {
+  const { agent, person } = gate.tenant();
+  const [model, runs] = [scriptedModel(), [] as string[]];
+  const refund = tool({
+    inputSchema: z.object({ amount: z.int() }),
+    contextSchema: z.object({ currency: z.string().default("EUR") }),
+    async execute({ amount }, { context }) {
+      await during();
+      runs.push(`${amount} ${context.currency}`);
+      return runs.at(-1);
+    },
+  });
+  const gating = { refund: { name: "billing.refund" } };
+
+  async function run(messages: ModelMessage[], abortSignal?: AbortSignal) {
+    const result = streamText({
+      ...gated({ gate: agent, conversationId: "chat", model, tools: { refund }, gating }),
+      toolsContext: { refund: {} as { currency: string } },
+      messages,
+      abortSignal,
+      stopWhen: isStepCount(5),
+    });
+    const history = [...messages, ...(await result.responseMessages)];
+    const requests = (await result.content).filter((part) => part.type === "tool-approval-request");
+    const answer = (...approvals: boolean[]): ModelMessage => ({
+      role: "tool",
+      content: requests.map(({ approvalId }, n) => ({
+        type: "tool-approval-response",
+        approvalId,
+        approved: approvals[n]!,
+      })),
+    });
+    function confirm() {
+      const { actionId, batchId } = cardOf(requests[0])!;
+      const approvedCallIds = requests.map((request) => cardOf(request)!.callId);
+      return batchId
+        ? person.confirmBatch(batchId, { approvedCallIds, waitSeconds: 0 })
+        : person.confirm(actionId, { waitSeconds: 0 });
+    }
+    return { history, answer, confirm };
+  }
+  const statuses = async () => (await person.list()).actions.map(({ status }) => status);
+  return { run, runs, refund, statuses, heard: () => heardBy(model).join("\n") };
+}
+
+test("a worker leaves a tool that needs a context to the request", () => {
+  const plain = tool({ inputSchema: z.object({}), execute: () => 1 });
+  assert.deepEqual(
+    runtimeTools({ refund: setUp().refund, plain }).map(({ name }) => name),
+    ["plain"],
+  );
+});
+
+test("a new message decides nothing, and the model hears how the paused call stands", async () => {
+  const { run, runs, heard, statuses } = setUp();
+  const paused = await run([says(1)]);
+  await run([...paused.history, says()]);
+  assert.match(heard(), /nothing.*written/i);
+  assert.deepEqual([runs, await statuses()], [[], ["pending"]]);
+  await paused.confirm();
+  const { history } = await run([...paused.history, says()]);
+  await run([...history, says()]);
+  assert.match(heard(), /approved and written.*1 EUR/);
+  assert.deepEqual(runs, ["1 EUR"]);
+});
+
+test("answers count though a new message follows them", async () => {
+  const { run, runs, heard, statuses } = setUp();
+  const one = await run([says(1)]);
+  const { history } = await run([...one.history, one.answer(false), says()]);
+  assert.deepEqual(await statuses(), ["cancelled"]);
+
+  const three = await run([...history, says(2, 3, 4)]);
+  await three.confirm();
+  await run([...three.history, three.answer(true, false, true), says()]);
+  assert.match(heard(), /cancelled.*2 EUR.*declined.*earlier_call_failed/s);
+  assert.deepEqual(runs, ["2 EUR"]);
+});
+
+test("a denial that came too late is corrected in every later request", async () => {
+  const { run, heard } = setUp();
+  const paused = await run([says(1)]);
+  await paused.confirm();
+  await run([...paused.history, paused.answer(true)]);
+  const { history } = await run([...paused.history, paused.answer(false)]);
+  await run([...history, says()]);
+  assert.match(heard(), /approved and written/);
+});
+
+test("a reused id never gets the result of a call that was trimmed away, even without its card", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const { run, runs, heard } = setUp();
+  const first = await run([says(1)]);
+  await first.confirm();
+  await run([...first.history, first.answer(true)]);
+
+  const { history, answer } = await run([says(2)]);
+  const bare = JSON.parse(JSON.stringify(history, (key, value) => (key === "providerOptions" ? undefined : value)));
+  for (const messages of [history, bare]) {
+    for (const rest of [[answer(true)], [says()], [answer(false)]]) {
+      await run([...messages, ...rest]);
+      assert.match(heard(), messages === bare ? /couldn't be learned/ : /nothing.*written/i);
+    }
+  }
+  assert.deepEqual(runs, ["1 EUR"]);
+});
+
+test("a run that is cancelled during a write still finishes and reports it", async () => {
+  const stop = new AbortController();
+  const { run, runs, statuses } = setUp(() => stop.abort());
+  const paused = await run([says(1)]);
+  await paused.confirm();
+  await run([...paused.history, paused.answer(true)], stop.signal).catch(() => {});
+  await until(async () => (await statuses())[0] !== "executing");
+  assert.deepEqual([stop.signal.aborted, runs, await statuses()], [true, ["1 EUR"], ["confirmed"]]);
+});
