@@ -70,6 +70,16 @@ def test_a_denial_stops_a_function_that_the_gate_had_approved(chat, person):
     assert (chat.runs(), error_code(person, action)) == ([], "declined")
 
 
+@pytest.mark.parametrize(("approved", "status"), [(False, "cancelled"), (True, "failed")])
+def test_a_denial_of_a_repeat_stops_the_action_that_it_repeats(chat, person, approved, status):
+    action = paused(chat)
+    assert paused(chat).id == action.id
+    if approved:
+        approve(person, action)
+    told(chat.resume(approve=False))
+    assert (chat.runs(), person.get(action.id).status) == ([], status)
+
+
 def test_a_denial_cancels_a_revision(chat, person):
     revised = person.revise(paused(chat).id, A | {"amount": 80}).pending_action
     told(chat.resume(approve=False))
@@ -165,6 +175,22 @@ def test_a_call_id_that_is_used_again_is_a_new_call(chat, person, later):
     approve(person, action)
     assert f"refunded {later['amount']}" in told(chat.resume())[0]
     assert chat.runs() == [A, later]
+
+
+@pytest.mark.parametrize("call_id", ["call_0", ""], ids=["the same id", "an empty id"])
+def test_calls_that_share_an_id_are_each_a_call(chat, person, driver, call_id):
+    if driver.name == "openai-agents":
+        # The framework refuses such a turn before any hook sees it.
+        with pytest.raises(AssertionError, match="ModelBehaviorError"):
+            chat.ask(("refund", A), ("refund", B), call_id=call_id)
+        assert chat.actions() == []
+        return
+    answer = chat.ask(("refund", A), ("refund", B), call_id=call_id)
+    batch = person.get_batch(chat.actions()[0].batch_id)
+    assert answer.get("cards") == [batch.approval_url]
+    approve_calls(person, batch, 0, 1)
+    assert "results" in chat.resume()
+    assert (chat.runs(), statuses(person, batch)) == ([A, B], ["confirmed", "confirmed"])
 
 
 @pytest.mark.parametrize("revised", [False, True], ids=["as asked", "revised"])

@@ -143,6 +143,41 @@ def test_a_changed_or_deleted_record_is_stale(gated, person, runs, has_versions_
     assert (runs, outcome.error and outcome.error.code) in [(["A"], None), ([], "stale_version")]
 
 
+@pytest.mark.parametrize(("name", "code"), [("billing.refund", "diff_mismatch"), ("billing.refund_many", None)])
+def test_a_record_that_was_not_shown_stops_a_function_unless_it_skips_records(agent, person, name, code):
+    orders = ["A"]
+
+    def preview():
+        return Preview(records=[RecordChange(record_id=order, record_version="1") for order in orders])
+
+    refund = agent.gated(name, write_gate="per-write", preview=preview)(lambda: None)
+    action_id = approved(refund, person)
+    orders.append("B")
+    error = refund.finish(action_id).error
+    assert (error and error.code) == code
+
+
+def test_closing_waits_for_a_function_whose_caller_was_cancelled(gate, agent_token, person):
+    async def run():
+        started, may_end = asyncio.Event(), asyncio.Event()
+        async with AsyncClient(gate.url, agent_token) as agent:
+
+            @agent.gated("billing.refund", write_gate="per-write")
+            async def refund():
+                started.set()
+                await may_end.wait()
+
+            action = person.confirm((await refund.prepare({})).pending_action.id, wait_seconds=0).pending_action
+            finishing = asyncio.create_task(refund.finish(action.id))
+            await started.wait()
+            finishing.cancel()
+            await asyncio.wait([finishing])
+            may_end.set()
+        return action.id
+
+    assert person.get(asyncio.run(run())).status == "confirmed"
+
+
 def test_a_replay_survives_a_preview_that_its_own_write_broke(gated, person):
     orders = {"A": "1"}
     refund = gated(lambda order: orders.pop(order), preview=lambda order: order_preview(order, orders[order]))
@@ -243,8 +278,10 @@ class TestWithAShortLease:
             return order_preview(order, "1")
 
         async def run():
-            http = httpx.AsyncClient(event_hooks={"response": [count]})
-            async with AsyncClient(gate.url, agent_token, http=http) as agent:
+            # Each request needs the loop's pool to look the host up, so a plain function must leave that free.
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1 if blocks else 2))
+            http = httpx.AsyncClient(event_hooks={"response": [count]}, headers={"Connection": "close"})
+            async with AsyncClient(gate.url.replace("127.0.0.1", "localhost"), agent_token, http=http) as agent:
                 decorate = agent.gated("billing.refund", write_gate="per-write", preview=preview)
                 refund = decorate(blocking if blocks else awaiting)
                 action = (await refund.prepare({"order": "A"})).pending_action
@@ -252,6 +289,27 @@ class TestWithAShortLease:
                 assert (await refund.finish(action.id)).output == action.id
 
         asyncio.run(run())
+
+    def test_so_does_one_that_blocks_the_event_loop(self, gate, agent_token, person, renewals, monkeypatch):
+        send = httpx.Client.send
+
+        def counted(client, request, **options):
+            response = send(client, request, **options)
+            if response.status_code == 204:
+                renewals.release()
+            return response
+
+        async def blocks():
+            return self.outlast_the_lease(renewals)
+
+        async def run():
+            async with AsyncClient(gate.url, agent_token) as agent:
+                refund = agent.gated("billing.refund", write_gate="per-write")(blocks)
+                action = person.confirm((await refund.prepare({})).pending_action.id, wait_seconds=0).pending_action
+                return await refund.finish(action.id)
+
+        monkeypatch.setattr(httpx.Client, "send", counted)
+        assert asyncio.run(run()).output is True
 
     def test_a_run_that_dies_ends_in_doubt_and_is_not_tried_again(self, gated, person, runs):
         @gated

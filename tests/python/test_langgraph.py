@@ -151,6 +151,7 @@ def test_refusals_go_to_the_model(graph):
 
 
 def test_the_model_sees_the_functions_signature(refund):
+    assert list(refund.get_input_jsonschema()["properties"]) == ["order", "amount"]
     shown = convert_to_openai_tool(refund)["function"]
     assert (shown["name"], shown["description"]) == ("billing_refund", "Pay an order back.")
     assert shown["parameters"]["properties"] == {

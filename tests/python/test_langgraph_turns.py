@@ -2,15 +2,20 @@
 
 import asyncio
 from dataclasses import dataclass
+from typing import Annotated
+from uuid import UUID, uuid4
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import ToolException, tool
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import InjectedToolCallId, ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
 from langgraph.types import Command
+from pydantic import BaseModel, Field
 
 from countersign import AsyncClient, Preview, RecordChange, current_call
 from countersign.langgraph import as_tool, gated
@@ -207,3 +212,74 @@ def test_a_hand_written_node_asks_call_by_call_and_refuses_a_reused_id(agent, pe
 def test_a_misspelt_tool_name_is_refused(agent, refund):
     with pytest.raises(ValueError, match="refnud"):
         gated(agent, [refund], write_gate="per-write", previews={"refnud": lambda order: Preview()})
+
+
+def ask_with_id(call_id, *calls):
+    return {"messages": [{"role": "user", "content": "", "calls": [it | {"id": call_id} for it in tool_calls(*calls)]}]}
+
+
+def test_any_id_with_other_input_is_a_new_call_even_if_the_history_has_lost_the_first(agent, person, refund, runs):
+    tools = gated(agent, [refund], write_gate="per-write", names=NAMES)
+    for call in TWO:
+        graph = agent_of(tools)
+        approve(person, graph.invoke(ask_with_id("refund", call), THREAD))
+        assert f"refunded {call[1]['order']}" in tool_messages(graph.invoke(RESUME, THREAD))[0].content
+    assert runs == ["A", "B"]
+
+
+def test_twins_with_one_id_are_two_calls(agent, person, refund, runs):
+    graph = agent_of(gated(agent, [refund], write_gate="per-write", names=NAMES))
+    approve(person, graph.invoke(ask_with_id("call_0", TWO[0], TWO[0]), THREAD))
+    assert (statuses(graph.invoke(RESUME, THREAD)), runs) == (["success"] * 2, ["A", "A"])
+
+
+def test_a_gated_functions_default_factory_is_shown_and_its_replay_is_no_other_call(agent, person, runs):
+    class Order(BaseModel):
+        reference: UUID = Field(default_factory=uuid4)
+
+    @agent.gated("billing.refund", write_gate="per-write")
+    def refund(orders: list[Order]):
+        runs.append(str(orders[0].reference))
+
+    graph = agent_of(gated(agent, [refund], write_gate="per-write"))
+    approve(person, graph.invoke(ask(("billing_refund", {"orders": [{}]})), THREAD))
+    assert statuses(graph.invoke(RESUME, THREAD)) == ["success"]
+    assert runs == [action.input["orders"][0]["reference"] for action in person.actions().actions]
+
+
+@pytest.mark.parametrize("blocked", ["A", "B"])
+def test_a_call_that_a_middleware_answers_neither_runs_nor_stays_claimable(agent, person, refund, runs, blocked):
+    @wrap_tool_call
+    def block(request, handler):
+        call = request.tool_call
+        return ToolMessage("No.", tool_call_id=call["id"]) if call["args"]["order"] == blocked else handler(request)
+
+    graph = agent_of(gated(agent, [refund], write_gate="per-write", names=NAMES), middleware=[block])
+    approve(person, graph.invoke(ask(*TWO), THREAD))
+    assert statuses(graph.invoke(RESUME, THREAD)) == ["success"] * 2
+    assert runs == [order for order in "AB" if order != blocked]
+    assert all(action.has_ended for action in person.actions().actions)
+
+
+def takes_config(order: str, config: RunnableConfig): ...
+def takes_callbacks(order: str, callbacks=None): ...
+def takes_call_id(order: str, id: Annotated[str, InjectedToolCallId]): ...
+def gives_command(order: str) -> Command[str] | str: ...
+
+
+@pytest.mark.parametrize("body", [takes_config, takes_callbacks, takes_call_id, gives_command])
+def test_a_worker_leaves_a_tool_that_needs_its_graph(agent, refund, body):
+    assert agent.worker(gated(agent, [refund], write_gate="per-write"))
+    with pytest.raises(ValueError, match="worker"):
+        agent.worker(gated(agent, [tool(body, description="Refund.")], write_gate="per-write"))
+
+
+def test_a_tool_gets_the_graphs_config(agent, person, runs):
+    def refund(order: str, config: RunnableConfig):
+        """Pay an order back."""
+        runs.append(config["configurable"]["account"])
+
+    graph = agent_of(gated(agent, [refund], write_gate="per-write", names=NAMES))
+    thread = {"configurable": {"thread_id": "t", "account": "7"}}
+    approve(person, graph.invoke(ask(TWO[0]), thread))
+    assert (statuses(graph.invoke(RESUME, thread)), runs) == (["success"], ["7"])

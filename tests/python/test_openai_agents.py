@@ -1,9 +1,10 @@
 """What is particular to the OpenAI Agents SDK. tests/conformance has the scenarios that all adapters share."""
 
+import asyncio
 import json
 
 import pytest
-from agents import Agent, RunContextWrapper, Runner, RunState, function_tool
+from agents import Agent, ModelBehaviorError, RunContextWrapper, Runner, RunState, SQLiteSession, function_tool
 
 from countersign import AsyncClient
 from countersign.openai_agents import cards, gated
@@ -112,3 +113,98 @@ async def test_a_denial_reaches_the_gate_when_the_model_is_not_asked_again(suppo
 async def test_arguments_that_do_not_fit_go_back_to_the_model(support, person):
     assert "/order" in (await ask(support, ["refund", {"order": 1}], MAIL)).final_output
     assert person.actions().actions == []
+
+
+@pytest.fixture
+async def agent_with(gate, agent_token):
+    async with AsyncClient(gate.url, agent_token) as client:
+        options = {"write_gate": "per-write", "conversation_id": lambda _: "c", "names": {"refund": "billing.refund"}}
+        yield lambda refund: gated(client, Agent(name="Support", model=OpenAIModel()), [refund], **options)
+
+
+async def test_a_late_denial_is_corrected_in_the_saved_history(agent_with, agent, person):
+    def refund(order: str) -> str:
+        return f"refunded {order}"
+
+    support, session = agent_with(function_tool(refund)), SQLiteSession("c")
+    result = await Runner.run(support, json.dumps([REFUND]), session=session)
+    action = person.confirm((await cards(result))[0].action_id, wait_seconds=0).pending_action
+    agent.gated("billing.refund", write_gate="per-write")(refund).finish(action.id)
+    state = await RunState.from_string(support, result.to_state().to_string())
+    state.reject(state.get_interruptions()[0], rejection_message="No.")
+    result = await Runner.run(support, state, session=session)
+    for history in [result.to_input_list(), await session.get_items()]:
+        [told] = [item["output"] for item in history if item.get("type") == "function_call_output"]
+        assert ("too late" in told, "refunded A" in told) == (True, True)
+
+
+@pytest.mark.parametrize("approves", [True, False])
+async def test_after_always_approve_a_call_pauses_and_after_always_reject_none_is_staged(support, person, approves):
+    class Twice(OpenAIModel):
+        def _output(self, input):
+            is_second = sum(item.get("type") == "function_call" for item in input) == 1
+            return OpenAIModel([["refund", {"order": "B"}]])._output(input[:1]) if is_second else super()._output(input)
+
+    support.model = Twice()
+    result = await ask(support, REFUND)
+    person.confirm((await cards(result))[0].action_id, wait_seconds=0)
+    state = result.to_state()
+    if approves:
+        state.approve(result.interruptions[0], always_approve=True)
+    else:
+        state.reject(result.interruptions[0], always_reject=True)
+    later = [card.action_id for card in await cards(await Runner.run(support, state))]
+    assert later == [action.id for action in person.actions().actions if action.input == {"order": "B"}]
+    assert len(later) == approves
+
+
+async def test_a_denial_lets_an_approved_batch_end_at_once(support, person, runs):
+    result = await ask(support, REFUND, MAIL)
+    [card] = await cards(result)
+    person.confirm_batch(card.batch_id, approved_call_ids=[it.call_id for it in result.interruptions], wait_seconds=0)
+    state = result.to_state()
+    state.reject(result.interruptions[0])
+    state.approve(result.interruptions[1])
+    assert "earlier_call_failed" in (await Runner.run(support, state)).final_output
+    assert runs == []
+
+
+@pytest.mark.parametrize("is_enabled", [False, lambda context, agent: False])
+async def test_a_disabled_tool_is_not_staged(agent_with, person, is_enabled):
+    with pytest.raises(ModelBehaviorError):
+        await ask(agent_with(function_tool(lambda order: 1, name_override="refund", is_enabled=is_enabled)), REFUND)
+    assert person.actions().actions == []
+
+
+async def test_a_timeout_counts_the_body_and_not_the_wait_for_the_batch(agent_with, person):
+    @function_tool(timeout=0.5)
+    async def refund(order: str) -> None:
+        if order == "B":
+            await asyncio.Event().wait()
+
+    support = agent_with(refund)
+    result = await ask(support, *[["refund", {"order": order}] for order in "ABC"])
+    [card] = await cards(result)
+    person.confirm_batch(card.batch_id, approved_call_ids=[it.call_id for it in result.interruptions], wait_seconds=0)
+    told = (await Runner.run(support, approved(result))).final_output
+    assert all(text in told for text in ["approved and written", "outcome_unknown", "earlier_call_failed"])
+
+
+async def test_a_cancelled_run_still_reports_its_write(agent_with, person):
+    started, may_end = asyncio.Event(), asyncio.Event()
+
+    @function_tool
+    async def refund(order: str) -> str:
+        started.set()
+        await may_end.wait()
+        return f"refunded {order}"
+
+    support = agent_with(refund)
+    result = await ask(support, REFUND)
+    person.confirm((await cards(result))[0].action_id, wait_seconds=0)
+    running = asyncio.create_task(Runner.run(support, approved(result)))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([running])
+    may_end.set()
+    assert "refunded A" in (await Runner.run(support, approved(result))).final_output

@@ -1,9 +1,10 @@
 """What is particular to Pydantic AI. tests/conformance has the scenarios that all adapters share."""
 
+import asyncio
 import json
 
 import pytest
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, ToolApproved
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, Tool, ToolApproved
 from pydantic_ai.models.test import TestModel as AnyCallModel
 
 from countersign import AsyncClient
@@ -76,3 +77,81 @@ async def test_a_streamed_run_pauses_and_resumes(support, person, runs):
     async with support.run_stream(model=AnyCallModel(), deps="north", **resumed) as stream:
         assert "approved and written" in await stream.get_output()
     assert len(runs) == 1
+
+
+@pytest.fixture
+async def agent_with(gate, agent_token, runs):
+    """An agent whose `refund` has these options of `Tool`, and which also has `mail`."""
+
+    async def refund(order: str) -> None:
+        if order == "slow":
+            await asyncio.Event().wait()
+        runs.append(order)
+
+    def mail(to: str) -> None:
+        runs.append(to)
+
+    def agent_with(**options):
+        names = {"refund": "billing.refund", "mail": "mail.send"}
+        writes = gated(client, [Tool(refund, **options), mail], write_gate="per-write", names=names)
+        return Agent(pydantic_model(), capabilities=[writes], output_type=[str, DeferredToolRequests])
+
+    async with AsyncClient(gate.url, agent_token) as client:
+        yield agent_with
+
+
+REFUND, MAIL = ["refund", {"order": "A"}], ["mail", {"to": "sales"}]
+
+
+def refusing(by, is_refused):
+    def validate(context, order):
+        if is_refused():
+            raise ModelRetry("not this order")
+
+    async def prepare(context, definition):
+        return None if is_refused() else definition
+
+    return {by: validate if by == "args_validator" else prepare}
+
+
+@pytest.mark.parametrize("by", ["args_validator", "prepare"])
+async def test_a_call_that_the_framework_refuses_is_not_staged(agent_with, person, runs, by):
+    support = agent_with(**refusing(by, lambda: True))
+    result = await support.run(json.dumps([REFUND, MAIL]))
+    [action] = person.actions().actions
+    person.confirm(action.id, wait_seconds=0)
+    assert "approved and written" in (await resume(support, result, True)).output
+    assert runs == ["sales"]
+
+
+@pytest.mark.parametrize("by", ["args_validator", "prepare"])
+@pytest.mark.parametrize("calls", [[REFUND], [REFUND, MAIL]])
+async def test_one_that_it_refuses_on_the_resume_is_declined(agent_with, person, runs, by, calls):
+    is_refused = False
+    support = agent_with(**refusing(by, lambda: is_refused))
+    result = await support.run(json.dumps(calls))
+    [card] = cards(result.output)
+    if card.batch_id:
+        ids = [call.tool_call_id for call in result.output.approvals]
+        person.confirm_batch(card.batch_id, approved_call_ids=ids, wait_seconds=0)
+    else:
+        person.confirm(card.action_id, wait_seconds=0)
+    is_refused = True
+    await resume(support, result, *[True] * len(calls))
+    assert (person.get(card.action_id).execution_result.error.code, runs) == ("declined", [])
+
+
+async def test_a_history_with_other_arguments_is_not_told_of_the_first_calls_write(support, person, runs):
+    result = await ask(support, "A")
+    person.confirm(cards(result.output)[0].action_id, wait_seconds=0)
+    await resume(support, result, True)
+    result.response.tool_calls[0].args = {"order": "B"}
+    assert "call_id_reused" in (await resume(support, result, True)).output
+    assert runs == [("north", "A")]
+
+
+async def test_a_tools_timeout_stops_its_body(agent_with, person):
+    support = agent_with(timeout=0.1)
+    result = await ask(support, "slow")
+    person.confirm(cards(result.output)[0].action_id, wait_seconds=0)
+    assert "outcome_unknown" in (await resume(support, result, True)).output

@@ -125,10 +125,15 @@ async def actions(
     return parse(ActionPage, await gate.get("actions", query))
 
 
+async def staged_as(gate: Connection, conversation_id: str, call_id: str) -> list[Action]:
+    """A call's action and its revisions, newest first."""
+    page = await gate.get("actions", {"conversationId": conversation_id, "callId": call_id})
+    return parse(ActionPage, page).actions
+
+
 async def find(gate: Connection, /, conversation_id: str, call_id: str) -> Action | None:
     """The newest version of a call's action, if the call was staged. A repeat finds the action that it repeats."""
-    page = await gate.get("actions", {"conversationId": conversation_id, "callId": call_id})
-    return parse(Action, page["actions"][0]) if page["actions"] else None
+    return next(iter(await staged_as(gate, conversation_id, call_id)), None)
 
 
 async def search(

@@ -112,8 +112,8 @@ class AsyncClient:
     def __init__(
         self, url: str | None = None, token: Token | None = None, *, http: httpx.AsyncClient | None = None
     ) -> None:
-        self._http = http or httpx.AsyncClient(limits=LIMITS)
-        self._core = Connection(AsyncIo(self._http), url, token)
+        self._io = AsyncIo(http or httpx.AsyncClient(limits=LIMITS), has_custom_http=http is not None)
+        self._core = Connection(self._io, url, token)
 
     tools = awaitable(_api.tools)
     read = awaitable(_api.read)
@@ -170,7 +170,8 @@ class AsyncClient:
         return AsyncWorker(self._core, tools, on_outcome, concurrency)
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        """First waits for any gated function that is still running, as after its caller was cancelled."""
+        await self._io.close()
 
     async def __aenter__(self) -> "AsyncClient":
         return self

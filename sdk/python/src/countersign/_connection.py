@@ -65,6 +65,9 @@ class Connection:
         self._token = _from_environment("COUNTERSIGN_TOKEN") if token is None else token
         self._requesters: dict[str, Mapping[str, Any]] = {}
 
+    def through(self, io: Io) -> "Connection":
+        return Connection(io, self._url, self._token)
+
     def _current_token(self) -> str:
         return (self._token() if callable(self._token) else self._token).strip()
 

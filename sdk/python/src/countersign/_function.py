@@ -56,6 +56,10 @@ class Function(ABC):
     def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """As JSON, with the function's defaults, so that the person sees those too."""
 
+    def gave(self, arguments: Mapping[str, Any], input: Mapping[str, Any]) -> bool:
+        """Whether `input` could have been made from these arguments."""
+        return self.input(arguments) == input
+
     @abstractmethod
     def arguments(self, input: Mapping[str, Any]) -> dict[str, Any]:
         """With the types that the function's annotations name."""
@@ -89,6 +93,11 @@ class PlainFunction(Function):
     def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         return self._validated(arguments).model_dump(mode="json", by_alias=True)
 
+    def gave(self, arguments: Mapping[str, Any], input: Mapping[str, Any]) -> bool:
+        now, then = self._validated(arguments), self._validated(input)
+        made = _factory_made(now)
+        return now.model_dump(mode="json", exclude=made) == then.model_dump(mode="json", exclude=made)
+
     def arguments(self, input: Mapping[str, Any]) -> dict[str, Any]:
         values = (value for _, value in self._validated(input))
         return dict(zip(self.signature.parameters, values, strict=True))
@@ -100,6 +109,15 @@ class PlainFunction(Function):
     def _validated(self, values: Mapping[str, Any]) -> BaseModel:
         with validating():
             return self._model.model_validate(dict(values))
+
+
+def _factory_made(value: Any) -> dict[Any, Any]:
+    """The parts that a `default_factory` made, which may differ each time, in the form of pydantic's `exclude`."""
+    if isinstance(value, BaseModel):
+        made = {name for name, it in type(value).model_fields.items() if it.default_factory} - value.model_fields_set
+        return {name: name in made or _factory_made(part) for name, part in value}
+    parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list | tuple) else ()
+    return {key: _factory_made(part) for key, part in parts}
 
 
 def _is_tool_runtime(hint: Any) -> bool:

@@ -1,13 +1,15 @@
 """Runs an app's own LangChain tool with the approved input."""
 
+import inspect
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool, InjectedToolArg, InjectedToolCallId, ToolException
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, InjectedToolArg, ToolException
 from langchain_core.tools import tool as make_tool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.prebuilt import ToolNode, ToolRuntime
@@ -32,7 +34,7 @@ class Run:
         """The tool's own answer, with its artifact or its state update, and with `text` as what the model reads."""
         if self.returned is None:
             return text
-        if message := _message_in(self.returned, self.call_id):
+        if message := message_in(self.returned, self.call_id):
             if isinstance(message.content, list) and any(isinstance(part, dict) for part in message.content):
                 message.content = [{"type": "text", "text": text.partition("\nResult: ")[0]}, *message.content]
             else:
@@ -40,19 +42,30 @@ class Run:
         return self.returned
 
 
-def _message_in(returned: Any, call_id: str) -> ToolMessage | None:
+def message_in(returned: Any, call_id: str) -> ToolMessage | None:
     if isinstance(returned, ToolMessage):
         return returned if returned.tool_call_id == call_id else None
     if isinstance(returned, Command):
-        return _message_in(returned.update, call_id)
+        return message_in(returned.update, call_id)
     parts = returned.values() if isinstance(returned, dict) else returned if isinstance(returned, list) else []
-    return next((message for part in parts if (message := _message_in(part, call_id))), None)
+    return next((message for part in parts if (message := message_in(part, call_id))), None)
 
 
-def _is_from_graph(annotation: Any) -> bool:
-    marks = [mark if isinstance(mark, type) else type(mark) for mark in getattr(annotation, "__metadata__", ())]
-    is_marked = any(issubclass(mark, InjectedToolArg) and not issubclass(mark, InjectedToolCallId) for mark in marks)
-    return is_marked or getattr(annotation, "__origin__", annotation) is ToolRuntime
+def _belongs_to_graph(hint: Any) -> bool:
+    """Whether any part of this annotation is something that only a graph gives or takes."""
+    kind = get_origin(hint) or hint
+    is_marked = isinstance(kind, InjectedToolArg) or (inspect.isclass(kind) and issubclass(kind, InjectedToolArg))
+    return is_marked or kind in (ToolRuntime, RunnableConfig, Command) or any(map(_belongs_to_graph, get_args(hint)))
+
+
+def _needs_graph(tool: BaseTool) -> bool:
+    own = [body for name in ("func", "coroutine") if (body := getattr(tool, name, None))]
+    bodies = own or [getattr(tool, name) for name in ("_run", "_arun")]
+    hints = [it for of in (*bodies, tool.get_input_schema()) for it in get_type_hints(of, include_extras=True).values()]
+    # These are passed by name.
+    names = {name for body in bodies for name in inspect.signature(body).parameters}
+    takes_run = not names.isdisjoint(("callbacks", "run_manager", "runtime"))
+    return takes_run or any(map(_belongs_to_graph, hints)) or tool.response_format == "content_and_artifact"
 
 
 class LangChainFunction(FrameworkFunction):
@@ -66,9 +79,7 @@ class LangChainFunction(FrameworkFunction):
         if is_blocking and coroutine and not body:
             raise TypeError(f"{tool.name} is async, and needs an AsyncClient")
         self.is_async = not is_blocking and (coroutine is not None or body is None)
-        hints = get_type_hints(body or coroutine or tool._run, include_extras=True)
-        hints |= get_type_hints(tool.get_input_schema(), include_extras=True)
-        self.needs_framework = any(map(_is_from_graph, hints.values()))
+        self.needs_framework = _needs_graph(tool)
         self._schema: dict[str, Any] = convert_to_openai_function(tool).get("parameters", {})
         # The tool's own handlers would turn a failure into an answer, which would be reported as written.
         self._strict = tool.model_copy(update={"handle_tool_error": False, "handle_validation_error": False})
@@ -120,7 +131,7 @@ def _output(returned: Any, run: Run) -> Any:
     parts = returned if isinstance(returned, list) else [returned]
     parts = [one for part in parts for one in (part["messages"] if isinstance(part, dict) else [part])]
     run.returned = parts[0] if len(parts) == 1 else parts
-    if (message := _message_in(run.returned, run.call_id)) is None:
+    if (message := message_in(run.returned, run.call_id)) is None:
         return None
     if message.status == "error":
         raise ToolError("tool_failed", str(message.content))

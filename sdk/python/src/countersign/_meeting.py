@@ -3,7 +3,7 @@
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 from ._io import Io
@@ -47,14 +47,17 @@ class Meetings(Generic[T]):
     def __init__(self) -> None:
         self._at: dict[int, dict[Hashable, Meeting[T]]] = {}
 
-    def join(self, place: object, subject: Hashable, attendee: str) -> Meeting[T]:
+    def join(self, place: object, subject: Hashable, seats: Sequence[str]) -> tuple[Meeting[T], str]:
+        """Takes the first of these seats that is free."""
         with _lock:
             if id(place) not in self._at:
                 self._at[id(place)] = {}
                 weakref.finalize(place, self._at.pop, id(place), None)
             meetings = self._at[id(place)]
             # Whoever comes again is being retried, and needs a new verdict.
-            if subject not in meetings or attendee in meetings[subject].attendees:
+            if subject not in meetings or meetings[subject].attendees.issuperset(seats):
                 meetings[subject] = Meeting()
-            meetings[subject].attendees.add(attendee)
-            return meetings[subject]
+            meeting = meetings[subject]
+            seat = next(seat for seat in seats if seat not in meeting.attendees)
+            meeting.attendees.add(seat)
+            return meeting, seat

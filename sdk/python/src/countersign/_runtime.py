@@ -15,6 +15,7 @@ from ._call import call_of, during
 from ._connection import PATIENCE_SECONDS, Connection, route, to_json
 from ._errors import CountersignError, ToolError
 from ._function import Function, Versions
+from ._io import Io
 from ._models import Action, Claim, Outcome, Preview, parse
 
 logger = logging.getLogger("countersign")
@@ -31,13 +32,13 @@ async def run(gate: Connection, function: Function, action: Action, context: Any
         # A revision that doesn't fit the function can be neither checked nor run.
         return await refuse(gate, action, error.code, error.message)
     try:
-        versions = await _current_versions(gate, function, action)
+        versions, preview = await _look_again(gate, function, action)
     except Exception:
         # Another process may have run the action meanwhile, and removed what was to be read.
         if (await _api.get(gate, action.id)).claimable:
             raise
         return None
-    return await _claim_and_report(gate, action.id, versions, partial(_run, gate, function, context))
+    return await _claim_and_report(gate, action.id, versions, partial(_run, gate, function, context, preview))
 
 
 async def refuse(gate: Connection, action: Action, code: str, message: str) -> Outcome | None:
@@ -49,13 +50,17 @@ async def refuse(gate: Connection, action: Action, code: str, message: str) -> O
     return await _claim_and_report(gate, action.id, call_of(action).versions, report)
 
 
-async def _current_versions(gate: Connection, function: Function, action: Action) -> Versions:
-    """Of each record that was previewed with one. A record that is gone has none, which makes it stale."""
+async def _look_again(gate: Connection, function: Function, action: Action) -> tuple[Versions, Preview | None]:
+    """The version of each record that was shown with one, and the second preview if they came from one.
+
+    A record that is gone has none, which makes it stale.
+    """
     call = call_of(action)
     if not call.versions:
-        return {}
+        return {}, None
     arguments = function.arguments(action.input)
     versions: Versions = {}
+    preview = None
     try:
         with during(call):
             if function.versions:
@@ -66,48 +71,55 @@ async def _current_versions(gate: Connection, function: Function, action: Action
     except ToolError as refusal:
         # It could be previewed then and can't be now, so what the person saw no longer holds.
         logger.info("action %s is stale: %s", action.id, refusal)
-    return {record_id: versions.get(record_id) for record_id in call.versions}
+    return {record_id: versions.get(record_id) for record_id in call.versions}, preview
 
 
 async def _claim_and_report(
     gate: Connection, action_id: str, versions: Versions, work: Callable[[Claim], Awaitable[Report]]
 ) -> Outcome | None:
+    """A claim that is dropped halfway ends in doubt, so a cancelled caller doesn't stop this."""
     claim_id = str(uuid4())
 
-    async def send(step: str, fields: dict[str, Any], patience: float = PATIENCE_SECONDS) -> Any:
-        return await gate.post(route("actions", action_id, step), {"claimId": claim_id, **fields}, patience=patience)
+    async def send(step: str, fields: dict[str, Any]) -> Any:
+        body = {"claimId": claim_id, **fields}
+        return await gate.post(route("actions", action_id, step), body, patience=PATIENCE_SECONDS)
 
-    async def renew() -> None:
+    async def renew(io: Io) -> None:
         try:
-            await send("renew", {}, patience=0)
+            await gate.through(io).post(route("actions", action_id, "renew"), {"claimId": claim_id})
         except Exception as error:
             # The function goes on: even after a lost lease, its result belongs in the history.
             logger.warning("the claim on action %s was not renewed: %s", action_id, error)
 
-    listed = [{"recordId": record_id, "version": version} for record_id, version in versions.items()]
-    claim = parse(Claim, await send("claim", {"versions": listed}))
-    if not claim.granted:
-        ended = Outcome(pending_action=claim.pending_action, model_message=claim.model_message, ok=False)
-        return ended if ended.status == "failed" else None
-    with gate.io.repeating(renew, claim.lease_seconds / 3):
-        report = await work(claim)
-        try:
-            answer = await send("report", report)
-        except CountersignError as error:
-            if error.code != "limit_exceeded":
-                raise
-            answer = await send("report", {"output": "The tool ran, but its output was too large to keep."})
-    return parse(Outcome, answer)
+    async def all_steps() -> Outcome | None:
+        listed = [{"recordId": record_id, "version": version} for record_id, version in versions.items()]
+        claim = parse(Claim, await send("claim", {"versions": listed}))
+        if not claim.granted:
+            ended = Outcome(pending_action=claim.pending_action, model_message=claim.model_message, ok=False)
+            return ended if ended.status == "failed" else None
+        with gate.io.repeating(renew, claim.lease_seconds / 3):
+            report = await work(claim)
+            try:
+                answer = await send("report", report)
+            except CountersignError as error:
+                if error.code != "limit_exceeded":
+                    raise
+                answer = await send("report", {"output": "The tool ran, but its output was too large to keep."})
+        return parse(Outcome, answer)
+
+    return await gate.io.shielded(all_steps())
 
 
-async def _run(gate: Connection, function: Function, context: Any, claim: Claim) -> Report:
+async def _run(gate: Connection, function: Function, context: Any, preview: Preview | None, claim: Claim) -> Report:
     action = claim.pending_action
     with during(replace(call_of(action), record_ids=claim.record_ids, idempotency_key=claim.idempotency_key)):
         try:
             body = function.bind(claim.input, context)
             if function.preview and action.origin and action.origin.input_changes:
                 arguments = function.arguments(claim.input)
-                _check_revision(claim, arguments, await gate.io.call(partial(function.preview, **arguments)))
+                preview = preview or await gate.io.call(partial(function.preview, **arguments))
+                _check_values(claim, arguments, preview)
+            _check_records(action, preview)
         except (CountersignError, ToolError) as error:
             return _failure(error.code, error.message)
         except Exception as error:
@@ -123,14 +135,20 @@ async def _run(gate: Connection, function: Function, context: Any, claim: Claim)
             return _failure("outcome_unknown", f"the tool raised {type(error).__name__}")
 
 
-def _check_revision(claim: Claim, arguments: Mapping[str, Any], preview: Preview | None) -> None:
+def _check_records(action: Action, preview: Preview | None) -> None:
+    """The gate compares only the records that it showed. A function that skips records writes no others."""
+    shown = {record.record_id for record in action.records}
+    for record in preview.records if preview and not action.skips_records else []:
+        # One without a version is new, and may get another id in each preview.
+        if record.record_id not in shown and record.record_version is not None:
+            raise ToolError("diff_mismatch", f"the call would now change {record.record_id}, which wasn't shown")
+
+
+def _check_values(claim: Claim, arguments: Mapping[str, Any], preview: Preview | None) -> None:
     """The gate can't preview a revised input, so its card may promise something else than the function would do."""
     shown = {record.record_id: record for record in claim.pending_action.records}
     for record in preview.records if preview else []:
-        if record.record_id not in shown:
-            if record.record_version is not None:
-                raise ToolError("diff_mismatch", f"the revised input changes {record.record_id}, which wasn't shown")
-        elif record.record_id in claim.record_ids:
+        if record.record_id in shown and record.record_id in claim.record_ids:
             promised: Mapping[str, Any] = {diff.field: diff.after for diff in shown[record.record_id].field_diff}
             for diff in record.field_diff:
                 if diff.field not in promised or json.loads(to_json(diff.after)) == promised[diff.field]:

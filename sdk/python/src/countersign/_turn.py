@@ -3,10 +3,11 @@
 A framework's approval is only a cue to ask the gate again, so nothing here takes one.
 """
 
+import asyncio
 import json
 import math
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -20,6 +21,7 @@ from ._toolbox import Offer
 from ._write import Write
 
 DENIED = "The user denied it in the conversation."
+SKIPPED = "It was denied or stopped in the conversation."
 # How long a call waits behind one that nobody claims, as when the framework never started that one.
 UNCLAIMED_SECONDS = 15
 
@@ -36,6 +38,16 @@ class ModelCall:
         arguments = _parsed(self.arguments)
         return self.write.function.input(arguments) if self.write.function else arguments
 
+    def was_staged_as(self, action: Action) -> bool:
+        """As far as this process can tell: the gate may have added defaults."""
+        function = self.write.function
+        try:
+            arguments = _parsed(self.arguments)
+            is_same = arguments == action.input or (function is not None and function.gave(arguments, action.input))
+        except CountersignError:
+            return False
+        return is_same and action.tool_name == self.write.name
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -43,6 +55,8 @@ class Standing:
 
     card: Card | None = None
     refusal: str | None = None
+    is_id_reused: bool = False
+    """The refusal is because the gate knows one of the ids as another call's."""
     action: Action | None = None
     ui_part: dict[str, Any] | None = None
     """Only if the turn was staged just now."""
@@ -110,25 +124,28 @@ class Turn:
         """Finds the turn at the gate, or else stages all of its writes or none."""
         ui_part = None
         try:
-            if (action := await _api.find(self.gate, self.conversation_id, self.calls[0].id)) is None:
+            if (action := await self._replayed()) is None:
                 staged = await self.send(with_previews=True)
                 action = staged.pending_action if isinstance(staged, Prepared) else staged.batch.actions[0]
                 ui_part = staged.ui_part
         except (CountersignError, ToolError) as error:
             together = f"None of this turn's {len(self.calls)} writes was staged or written, as they go together. "
-            return Standing(refusal=(together if len(self.calls) > 1 else "") + for_model(error))
+            refusal = (together if len(self.calls) > 1 else "") + for_model(error)
+            return Standing(refusal=refusal, is_id_reused=error.code == "call_id_reused")
         card = await card_of(self.gate, action) if action.status == "pending" else None
         return Standing(card=card, action=action, ui_part=ui_part)
 
-    async def reuse_refusal(self) -> str | None:
-        """For ids that may be reused: `stage` would answer a later call with the outcome of the first."""
-        try:
-            if await _api.find(self.gate, self.conversation_id, self.calls[0].id):
-                await self.send(with_previews=False)
-        except CountersignError as error:
-            told = for_model(error)
-            return told if error.code == "call_id_reused" else None
-        return None
+    async def _replayed(self) -> Action | None:
+        """The first call's action, if this very turn was staged. An id alone doesn't show that: models reuse them."""
+        if not (first := await _api.staged_as(self.gate, self.conversation_id, self.calls[0].id)):
+            return None
+        found = [first, *[await _api.staged_as(self.gate, self.conversation_id, call.id) for call in self.calls[1:]]]
+        if not all(found):
+            raise CountersignError("call_id_reused", f"the call id {self.calls[0].id} was used in another turn")
+        if not all(call.was_staged_as(versions[-1]) for call, versions in zip(self.calls, found, strict=True)):
+            # For ids that it knows, the gate stages nothing. It refuses them if the input is another.
+            await self.send(with_previews=False)
+        return first[0]
 
     async def send(self, *, with_previews: bool) -> Prepared | PreparedBatch:
         calls = []
@@ -170,32 +187,38 @@ async def read(offer: Offer, arguments: Mapping[str, Any] | str) -> Answer:
 
 
 async def answer(
-    write: Write,
-    conversation_id: str,
-    call_id: str,
-    context: Any,
-    is_denied: Callable[[Action], bool] = lambda _: False,
+    write: Write, conversation_id: str, call_id: str, context: Any, skipped: Collection[str] = ()
 ) -> Answer:
-    """Takes a staged call as far as the gate allows. `is_denied` says which calls the framework won't run."""
+    """Takes a staged call as far as the gate allows. `skipped` has the ids of calls that the framework won't run."""
     if (action := await _api.find(write.gate, conversation_id, call_id)) is None:
         return Answer("Nothing was written: the gate has no record of this call.", is_error=True)
+    # A repeat's action has the first call's id, so each is looked up.
+    found = [await _api.find(write.gate, conversation_id, id) for id in skipped if action.batch_id]
+    unwanted = {each.id for each in found if each}
     outcome = await write.finish_by(action.id, time.monotonic(), context)
     unclaimed_since: dict[str, float] = {}
     while outcome.status == "executing":
         action = outcome.pending_action
-        if action.batch_id and (ahead := await _unclaimed_ahead(write.gate, action.batch_id, action.id)):
-            if is_denied(ahead):
-                await _runtime.refuse(write.gate, ahead, "declined", DENIED)
-            elif time.monotonic() - unclaimed_since.setdefault(ahead.id, time.monotonic()) > UNCLAIMED_SECONDS:
+        if (ahead := await _next_unclaimed(write.gate, action, unwanted)) and ahead.id != action.id:
+            since = unclaimed_since.setdefault(ahead.id, time.monotonic())
+            if time.monotonic() - since > UNCLAIMED_SECONDS:
                 break
         outcome = await write.finish_by(action.id, time.monotonic() + 1 if action.batch_id else math.inf, context)
+    if unwanted:
+        # The turn of one of them may have come just now.
+        await _next_unclaimed(write.gate, action, unwanted)
     card = None if outcome.pending_action.has_ended else await card_of(write.gate, outcome.pending_action)
     return Answer(text_of(outcome), is_error=not outcome.written, card=card)
 
 
-async def _unclaimed_ahead(gate: Connection, batch_id: str, action_id: str) -> Action | None:
-    actions = (await _api.get_batch(gate, batch_id)).actions
-    return next((action for action in actions if action.claimable and action.id != action_id), None)
+async def _next_unclaimed(gate: Connection, action: Action, unwanted: Collection[str]) -> Action | None:
+    """The call that this action's batch waits for. An unwanted one is declined instead."""
+    actions = (await _api.get_batch(gate, action.batch_id)).actions if action.batch_id else []
+    due = next((each for each in actions if each.claimable), None)
+    if due and due.id in unwanted:
+        await _runtime.refuse(gate, due, "declined", SKIPPED)
+        return None
+    return due
 
 
 def text_of(outcome: Outcome) -> str:
@@ -235,3 +258,9 @@ async def deny(gate: Connection, conversation_id: str, call_id: str) -> str | No
             may_have_written = outcome.written or (outcome.error and outcome.error.code == "outcome_unknown")
             return f"The denial came too late. {text_of(outcome)}" if may_have_written else None
     return None
+
+
+async def deny_all(gate: Connection, conversation_id: str, call_ids: Collection[str]) -> dict[str, str | None]:
+    """`deny` under asyncio, for calls in any order: one of a batch can be declined only in its turn."""
+    texts = await asyncio.gather(*(deny(gate, conversation_id, call_id) for call_id in call_ids))
+    return dict(zip(call_ids, texts, strict=True))

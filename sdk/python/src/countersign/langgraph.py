@@ -4,8 +4,8 @@ A resume makes the tools ask the gate again. Its value can deny the turn, but ne
 model's tool call id name the action, so a replayed node finds the same one, and the gate grants its run once.
 """
 
+import copy
 import hashlib
-import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
@@ -21,25 +20,23 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Interrupt, interrupt
 from pydantic import BaseModel, ConfigDict, SkipValidation
 
-from . import _turn
+from . import _api, _turn
 from ._client import AsyncClient, Client
 from ._errors import CountersignError, ToolError
 from ._function import PreviewFunction, VersionsFunction
 from ._io import BlockingIo, run_blocking
 from ._langchain_function import LangChainFunction, Run
+from ._langgraph_step import Step, step_of
 from ._meeting import Meetings
 from ._models import Card, ToolInfo, WriteGate
 from ._tool import AsyncTool, Tool
 from ._toolbox import Offer, offer_of, offers
-from ._turn import Answer, ModelCall, Turn
+from ._turn import Answer, ModelCall, Standing, Turn
 from ._write import Write
 
 __all__ = ["as_tool", "async_hosted_tools", "gated", "hosted_tools"]
 
 _Metadata = Callable[[ToolRuntime[Any, Any]], Mapping[str, Any]]
-
-# Such as `call_0` or `functions.refund:0`.
-_COUNTER = re.compile(r"(^|[\W_]|^call)\d{1,6}$")
 
 # A `ToolNode` runs its calls in threads, and `interrupt` counts and consumes resume values without a lock.
 _interrupting = threading.Lock()
@@ -104,12 +101,6 @@ def _tool(offer: Offer, metadata: _Metadata | None, *, is_apart: bool = False) -
     )
 
 
-class _Injected(BaseModel):
-    model_config = ConfigDict(arbitrary_types_allowed=True)
-
-    countersign_runtime: ToolRuntime
-
-
 class _GateTool(BaseTool):
     offer: SkipValidation[Offer]
     call_metadata: SkipValidation[_Metadata | None]
@@ -120,8 +111,19 @@ class _GateTool(BaseTool):
         return self.offer.write
 
     def get_input_schema(self, config: Any = None) -> type[BaseModel]:
-        # This is where a `ToolNode` looks for what to inject. The model is shown `args_schema`.
-        return _Injected
+        schema = self.offer.schema
+
+        class Input(BaseModel):
+            model_config = ConfigDict(arbitrary_types_allowed=True, extra="allow")
+
+            # This is where a `ToolNode` looks for what to inject.
+            countersign_runtime: ToolRuntime = None  # type: ignore[assignment]
+
+            @classmethod
+            def model_json_schema(cls, *args: Any, **options: Any) -> dict[str, Any]:
+                return copy.deepcopy(schema)
+
+        return Input
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> tuple[Any, dict[str, Any]]:
         # LangChain hands over the call's id only through a pydantic schema, and the gate's schemas are JSON.
@@ -135,12 +137,20 @@ class _GateTool(BaseTool):
         if self.offer.write is None:
             return _told(await _turn.read(self.offer, input))
         thread_id = get_config().get("configurable", {}).get("thread_id")
-        if thread_id is None or not call_id:
+        run = Run(runtime if isinstance(runtime, ToolRuntime) else None, call_id or "")
+        call = ModelCall(run.call_id, self.offer.write, input)
+        tools = [tool for tool in getattr(run.runtime, "tools", []) if isinstance(tool, _GateTool)]
+        writes = {tool.name: tool._core for tool in tools if tool._core and tool.offer.gate is self.offer.gate}
+        step = step_of(run, call, self.name, writes)
+        if thread_id is None or not (call_id or step):
             raise ValueError(f"{self.name} needs a model's tool call, and a graph with a checkpointer and a thread_id")
-        run = Run(runtime if isinstance(runtime, ToolRuntime) else None, call_id)
         metadata = self.call_metadata(run.runtime) if self.call_metadata and run.runtime else None
-        turn = Turn(self.offer.gate, str(thread_id), [ModelCall(call_id, self.offer.write, input)], metadata)
-        answer = await _write(turn, run, is_apart=self.is_apart)
+        turn = Turn(self.offer.gate, str(thread_id), step.calls if step else [call], metadata)
+        called = writes.keys() & {each["name"] for each in step.message.tool_calls} if step else set()
+        if self.is_apart and all(tool.is_apart for tool in tools if tool.name in called):
+            answer = await _write_apart(turn, replace(call, id=step.own[0].id) if step else call, run)
+        else:
+            answer = await _write(turn, step, run)
         return run.result(answer.text) if not answer.is_error else _told(answer)
 
 
@@ -170,34 +180,33 @@ class _Verdict:
     refusal: str | None = None
     pause: Sequence[Interrupt] = ()
     paused_task: str | None = None
+    suffix: str = ""
+    """What each call's id got at the gate."""
+    skipped: Sequence[str] = ()
 
 
 _meetings = Meetings[_Verdict]()
 
 
-async def _write(turn: Turn, run: Run, *, is_apart: bool) -> Answer:
-    call = turn.calls[0]
-    if found := _message_of(run):
-        turn, call = _whole_turn(turn, run, *found)
-        names = {each["name"] for each in found[0].tool_calls}
-        is_apart &= all(tool.is_apart for tool in _writing_tools(turn, run) if tool.name in names)
-    if is_apart:
-        return await _write_apart(turn, call, run)
-    if found:
-        step = get_config().get("metadata", {}).get("langgraph_step")
-        meeting = _meetings.join(found[0], (turn.gate, turn.conversation_id, step), call.id)
-        verdict = await meeting.verdict(turn.gate.io, partial(_decide, turn), is_leader=call.id == turn.calls[0].id)
+async def _write(turn: Turn, step: Step | None, run: Run) -> Answer:
+    call_id = turn.calls[0].id
+    if step:
+        subject = (turn.gate, turn.conversation_id, get_config().get("metadata", {}).get("langgraph_step"))
+        meeting, seat = _meetings.join(step.message, subject, [call.id for call in step.own])
+        verdict = await meeting.verdict(turn.gate.io, partial(_decide_step, turn, step), is_leader=seat == call_id)
+        call_id = seat
     else:
-        verdict = _Verdict(refusal=refusal) if (refusal := await turn.reuse_refusal()) else await _decide(turn)
+        verdict = await _decide(turn, await turn.stage(), [call_id])
     if verdict.refusal:
         return Answer(verdict.refusal, is_error=True)
     if verdict.pause:
         # Other tasks stop without a question of their own: with two, LangGraph would refuse a plain resume.
         raise GraphInterrupt(verdict.pause if verdict.paused_task == _task() else ())
-    answer = await _turn.answer(call.write, turn.conversation_id, call.id, run)
+    write = next(call.write for call in turn.calls if call.id == call_id)
+    answer = await _turn.answer(write, turn.conversation_id, call_id + verdict.suffix, run, verdict.skipped)
     while answer.card:
         # This returns once for each resume so far, and then pauses the graph.
-        _interrupt(await _question(turn, answer.card, None))
+        _interrupt(await _question(_with_suffix(turn, verdict.suffix), answer.card, None))
     return answer
 
 
@@ -221,50 +230,25 @@ async def _write_apart(turn: Turn, call: ModelCall, run: Run) -> Answer:
     return answer
 
 
-def _writing_tools(turn: Turn, run: Run) -> list[_GateTool]:
-    tools = getattr(run.runtime, "tools", [])
-    return [tool for tool in tools if isinstance(tool, _GateTool) and tool._core and tool.offer.gate is turn.gate]
+def _with_suffix(turn: Turn, suffix: str) -> Turn:
+    return replace(turn, calls=[replace(call, id=call.id + suffix) for call in turn.calls])
 
 
-def _message_of(run: Run) -> tuple[AIMessage, list[Any]] | None:
-    """The model's message that has this call, and the list that it is in."""
-    state = run.runtime.state if run.runtime else []
-    fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {"messages": state})
-    for messages in [fields.get("messages"), *fields.values()]:
-        if isinstance(messages, list | tuple):
-            last = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
-            if last and any(call["id"] == run.call_id for call in last.tool_calls):
-                return last, list(messages)
-    return None
+async def _decide_step(whole: Turn, step: Step) -> _Verdict:
+    answered = await step.answered(whole.gate.io)
+    # A replay from an old checkpoint may find all of them answered.
+    turn = replace(whole, calls=[call for call in whole.calls if call.id not in answered] or whole.calls)
+    # Only the gate knows of an id whose earlier use was trimmed from the history.
+    suffix = step.suffix if await _api.find(turn.gate, turn.conversation_id, turn.calls[0].id + step.suffix) else ""
+    standing = await _with_suffix(turn, suffix).stage()
+    if standing.is_id_reused and not suffix:
+        suffix = step.suffix
+        standing = await _with_suffix(turn, suffix).stage()
+    verdict = await _decide(_with_suffix(turn, suffix), standing, [call.id + suffix for call in whole.calls])
+    return replace(verdict, suffix=suffix, skipped=[call.id + suffix for call in whole.calls if call not in turn.calls])
 
 
-def _whole_turn(alone: Turn, run: Run, message: AIMessage, messages: list[Any]) -> tuple[Turn, ModelCall]:
-    position = next(index for index, other in enumerate(messages) if other is message)
-    used = {call["id"] for other in messages[:position] if isinstance(other, AIMessage) for call in other.tool_calls}
-    suffix = hashlib.sha256((message.id or str(position)).encode()).hexdigest()[:12]
-
-    def at_gate(id: str | None) -> str:
-        # The gate would take a reused id for a replay. A counter's earlier use may have been trimmed from the history.
-        return f"{id}@{suffix}" if not id or id in used or _COUNTER.search(id) else id
-
-    own = replace(alone.calls[0], id=at_gate(run.call_id))
-    answered = {other.tool_call_id for other in messages[position:] if isinstance(other, ToolMessage)}
-    writes = {tool.name: tool._core for tool in _writing_tools(alone, run)}
-    calls = []
-    for call in message.tool_calls:
-        if write := writes.get(call["name"]):
-            if call["id"] not in answered:
-                calls.append(ModelCall(at_gate(call["id"]), write, call["args"]))
-        elif call["id"] == run.call_id:
-            calls.append(own)
-    if len(calls) <= 1:
-        # What reached the tool, which a middleware may have changed.
-        calls = [own]
-    return replace(alone, calls=calls), own
-
-
-async def _decide(turn: Turn) -> _Verdict:
-    standing = await turn.stage()
+async def _decide(turn: Turn, standing: Standing, deniable_ids: Sequence[str]) -> _Verdict:
     if not (action := standing.action):
         return _Verdict(refusal=standing.refusal)
     card = standing.card or Card(action_id=action.id, batch_id=action.batch_id, approval_url=action.approval_url)
@@ -280,8 +264,8 @@ async def _decide(turn: Turn) -> _Verdict:
         values.append(_use_up_resume())
     # A value that was there before the turn was staged answered some other question.
     if values and _is_denial(values[-1]) and standing.ui_part is None:
-        for call in turn.calls:
-            await _turn.deny(turn.gate, turn.conversation_id, call.id)
+        for call_id in deniable_ids:
+            await _turn.deny(turn.gate, turn.conversation_id, call_id)
     elif standing.card and pause:
         return _Verdict(pause=pause, paused_task=_task())
     return _Verdict()

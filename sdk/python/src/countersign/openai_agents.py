@@ -3,16 +3,17 @@
 `state.reject` denies a call. `state.approve` approves nothing at the gate: it only makes the tool ask there again.
 """
 
+import asyncio
 import copy
+import inspect
 import json
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
 from typing import Any, TypeVar
 
-from agents import Agent, AgentHooks, FunctionTool, ModelResponse, RunContextWrapper, UserError
+from agents import Agent, AgentHooks, FunctionTool, ModelResponse, RunContextWrapper, ToolApprovalItem, UserError
 from agents.function_schema import function_schema
 from agents.result import RunResultBase
 from agents.tool import set_function_tool_failure_error_function
@@ -25,7 +26,7 @@ from ._call import current_call
 from ._client import AsyncClient
 from ._connection import Connection
 from ._function import PreviewFunction, VersionsFunction
-from ._models import Action, Card, ToolInfo, WriteGate
+from ._models import Card, ToolInfo, WriteGate
 from ._tool import AsyncTool
 from ._toolbox import FrameworkFunction, Offer, offers
 from ._turn import ModelCall, Standing, Turn
@@ -119,13 +120,14 @@ class _Function(FrameworkFunction):
             given.tool_call = given.tool_call.model_copy(update={"arguments": text})
 
         async def run() -> Any:
-            return await self._strict.on_invoke_tool(given, text)
+            return await asyncio.wait_for(self._strict.on_invoke_tool(given, text), self.tool.timeout_seconds)
 
         return run
 
 
-def _is_from_model(item: dict[str, Any]) -> bool:
-    return item.get("type") == "function_call" or item.get("role") == "assistant"
+async def _is_enabled(is_enabled: Any, context: _Context, agent: Any) -> bool:
+    answer = is_enabled(context, agent) if callable(is_enabled) else is_enabled
+    return bool(await answer if inspect.isawaitable(answer) else answer)
 
 
 @dataclass
@@ -136,6 +138,7 @@ class _Run:
     denied_ids: dict[str, str | None] = field(default_factory=dict)
     """With what the model is told instead, if the denial came too late."""
     standings: dict[str, Standing] = field(default_factory=dict)
+    withdrawn_ids: set[str] = field(default_factory=set)
 
 
 class _Hooks(AgentHooks[Any]):
@@ -170,6 +173,10 @@ class _Hooks(AgentHooks[Any]):
         )
         tool.on_invoke_tool = invoke
         tool.needs_approval = self._needs_approval if offer.write else False
+        if offer.write:
+            tool.is_enabled = partial(self._before_step, tool.is_enabled)
+        # It would count the wait for earlier calls. `_Function` applies it to the body.
+        tool.timeout_seconds = None
         # The model is told the gate's outcome, which no schema of the tool's own describes.
         tool.output_json_schema = tool._output_type_adapter = None
         vars(tool)["_core"] = offer.write
@@ -181,21 +188,18 @@ class _Hooks(AgentHooks[Any]):
         run = self._run_of(context)
         items = [item for item in input_items if isinstance(item, dict)]
         run.used_ids.update(item["call_id"] for item in items if isinstance(item.get("call_id"), str))
-        outputs = [item for item in items if item.get("type") == "function_call_output"]
-        # `always_reject` also makes every earlier call of the tool look denied.
-        latest = {item.get("call_id") for item in takewhile(lambda it: not _is_from_model(it), reversed(items))}
-        for item in outputs:
-            if (call_id := item["call_id"]) in latest and call_id not in run.denied_ids:
-                await self._settle_if_denied(context, call_id)
-            item["output"] = run.denied_ids.get(call_id) or item["output"]
+        await self._settle_denials(context)
+        for item in items:
+            if item.get("type") == "function_call_output":
+                item["output"] = run.denied_ids.get(item["call_id"]) or item["output"]
         await self._inner.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_handoff(self, context: _Context, agent: Agent[Any], source: Agent[Any]) -> None:
-        await self._settle_open_denials(context)
+        await self._settle_denials(context)
         await self._inner.on_handoff(context, agent=agent, source=source)
 
     async def on_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
-        await self._settle_open_denials(context)
+        await self._settle_denials(context)
         await self._inner.on_end(context, agent, output)
 
     async def on_llm_end(self, context: _Context, agent: Agent[Any], response: ModelResponse) -> None:
@@ -206,7 +210,7 @@ class _Hooks(AgentHooks[Any]):
             # Of two calls with one id, the framework shows the model only one.
             if item.name in self._reads and item.call_id in run.used_ids:
                 item.call_id = _turn.new_id()
-        if not (items := [item for item in called if item.name in self.writes]):
+        if not (items := [item for item in called if await self._will_ask(context, agent, item)]):
             return
         conversation_id = self.conversation_of(context)
         ids = await _turn.unused_ids(self.gate, conversation_id, [item.call_id for item in items], run.used_ids)
@@ -223,24 +227,53 @@ class _Hooks(AgentHooks[Any]):
             weakref.finalize(context.usage, self._runs.pop, key, None)
         return self._runs[key]
 
-    def _is_denied(self, context: _Context, action: Action) -> bool:
-        names = (name for name, write in self.writes.items() if write.name == action.tool_name)
-        return any(context.is_tool_approved(name, action.call_id or "") is False for name in names)
+    async def _will_ask(self, context: _Context, agent: Agent[Any], item: ResponseFunctionToolCall) -> bool:
+        """Whether this is a write that the framework will bring to `_needs_approval`."""
+        tool = next((it for it in agent.tools if isinstance(it, FunctionTool) and it.name == item.name), None)
+        if not (tool and item.name in self.writes and await _is_enabled(tool.is_enabled, context, agent)):
+            return False
+        for record in context._approval_records_for_key(item.name, ToolApprovalItem(agent=agent, raw_item=item)):
+            if record.default_decision is False:
+                return False
+            # Under `always_approve` the run would not pause, though the gate still waits for a person.
+            record.default_decision = None
+        return True
 
-    async def _settle_if_denied(self, context: _Context, call_id: str) -> None:
-        if any(context.is_tool_approved(name, call_id) is False for name in self.writes):
-            conversation_id = self.conversation_of(context)
-            action = await _api.find(self.gate, conversation_id, call_id)
-            if action and self._is_denied(context, action):
-                self._run_of(context).denied_ids[call_id] = await _turn.deny(self.gate, conversation_id, call_id)
+    async def _denied_ids(self, context: _Context) -> list[str]:
+        """The framework's own ids: a repeat's action has the first call's."""
+        denied = []
+        for call_id in list(context._tool_invocations):
+            # `always_reject` says no for any id, even that of another tool's call.
+            names = {it.name for name, it in self.writes.items() if context.is_tool_approved(name, call_id) is False}
+            if names and call_id not in self._run_of(context).denied_ids:
+                action = await _api.find(self.gate, self.conversation_of(context), call_id)
+                if action and action.tool_name in names:
+                    denied.append(call_id)
+        return denied
 
-    async def _settle_open_denials(self, context: _Context) -> None:
-        """For a turn after which this agent's model is not asked again."""
-        if context._approvals:
-            page = await _api.actions(self.gate, conversation_id=self.conversation_of(context))
-            for action in reversed(page.actions):
-                if action.call_id and not action.has_ended:
-                    await self._settle_if_denied(context, action.call_id)
+    async def _before_step(self, is_enabled: Any, context: _Context, agent: Any) -> bool:
+        """A tool's `is_enabled`. Nothing else is called on a resume before a denial's text enters the history."""
+        withdrawn = self._run_of(context).withdrawn_ids
+        for call_id in await self._denied_ids(context):
+            if call_id not in withdrawn:
+                withdrawn.add(call_id)
+                await self._withdraw(context, call_id)
+        return await _is_enabled(is_enabled, context, agent)
+
+    async def _withdraw(self, context: _Context, call_id: str) -> None:
+        conversation_id = self.conversation_of(context)
+        action = await _turn.withdraw(self.gate, conversation_id, call_id)
+        # One that waits in a batch may be behind a call that this run has yet to make.
+        is_under_way = action and not action.awaits_runtime and (action.runs_in_runtime or not action.batch_id)
+        if action and (action.has_ended or is_under_way):
+            late = self._run_of(context).denied_ids[call_id] = await _turn.deny(self.gate, conversation_id, call_id)
+            for record in context._approvals.values():
+                if late and (call_id in record.rejected or record.default_decision is False):
+                    record.rejection_messages[call_id] = late
+
+    async def _settle_denials(self, context: _Context) -> None:
+        if ids := await self._denied_ids(context):
+            self._run_of(context).denied_ids |= await _turn.deny_all(self.gate, self.conversation_of(context), ids)
 
     async def _needs_approval(self, context: _Context, _arguments: dict[str, Any], call_id: str) -> bool:
         run = self._run_of(context)
@@ -260,5 +293,5 @@ class _Hooks(AgentHooks[Any]):
         call_id, conversation_id = context.tool_call_id, self.conversation_of(context)
         if (standing := self._run_of(context).standings.get(call_id)) and standing.refusal:
             return standing.refusal
-        is_denied = partial(self._is_denied, context)
-        return (await _turn.answer(offer.write, conversation_id, call_id, context, is_denied)).text
+        skipped = await self._denied_ids(context)
+        return (await _turn.answer(offer.write, conversation_id, call_id, context, skipped)).text

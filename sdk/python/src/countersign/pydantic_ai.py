@@ -20,6 +20,8 @@ from pydantic_ai import (
     ModelRetry,
     RunContext,
     Tool,
+    ToolApproved,
+    ToolCallPart,
     ToolDenied,
     ToolFailed,
     ToolReturn,
@@ -36,7 +38,7 @@ from ._client import AsyncClient
 from ._connection import Connection
 from ._errors import ToolError
 from ._function import PreviewFunction, VersionsFunction
-from ._models import Action, Card, ToolInfo, WriteGate, parse
+from ._models import Card, ToolInfo, WriteGate, parse
 from ._toolbox import FrameworkFunction, Offer, offers
 from ._turn import ModelCall, Standing, Turn
 from ._write import Write
@@ -106,7 +108,9 @@ class _Function(FrameworkFunction):
                     check := self.tool.args_validator(run_context, **arguments)
                 ):
                     await check
-                returned = await self.tool.function_schema.call(arguments, run_context)
+                returned = await asyncio.wait_for(
+                    self.tool.function_schema.call(arguments, run_context), self.tool.timeout
+                )
             except (ModelRetry, ToolFailed) as error:
                 raise ToolError("tool_failed", error.message) from error
             if context:
@@ -139,27 +143,32 @@ class _Run:
     gate: Connection
     offered: dict[str, Offer]
     metadata: _Metadata | None
-    denied_ids: set[str] = field(default_factory=set, init=False)
+    valid_ids: set[str] = field(default_factory=set, init=False)
+    """The calls that the framework is going to make. It validates a turn's calls before it makes the first."""
+    approved_ids: list[str] = field(default_factory=list, init=False)
     standings: dict[str, Standing] = field(default_factory=dict, init=False)
     staging: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
     def write_named(self, name: str) -> Write | None:
         return self.offered[name].write if name in self.offered else None
 
-    def is_denied(self, action: Action) -> bool:
-        return action.call_id in self.denied_ids
-
-    async def standing(self, context: RunContext[Any], own: ModelCall) -> Standing:
-        """The first of a turn's calls to arrive asks for all of them."""
+    def turn_of(self, context: RunContext[Any], own: ModelCall) -> tuple[list[ModelCall], list[str]]:
+        """The writes that go with this one, and the ids of those that the framework has refused or was denied."""
         response = next((it for it in reversed(context.messages) if isinstance(it, ModelResponse)), None)
+        parts = response.tool_calls if response else []
         calls = [
             ModelCall(part.tool_call_id, write, part.args or {})
-            for part in (response.tool_calls if response else [])
-            if (write := self.write_named(part.tool_name))
+            for part in parts
+            if (write := own.write if part.tool_call_id == own.id else self.write_named(part.tool_name))
         ]
         if not any(call.id == own.id for call in calls):
-            # Another tool made this call, or something renamed the tool.
-            calls = [own]
+            # Another tool made this call.
+            return [own], []
+        skipped = [call.id for call in calls if call.id not in self.valid_ids and call.id != own.id]
+        return [call for call in calls if call.id not in skipped], skipped
+
+    async def standing(self, context: RunContext[Any], calls: list[ModelCall], own: ModelCall) -> Standing:
+        """The first of a turn's calls to arrive asks for all of them."""
         async with self.staging:
             if own.id not in self.standings:
                 metadata = self.metadata(context) if self.metadata else None
@@ -183,14 +192,14 @@ class _Toolset(WrapperToolset[Any]):
         else:
             if not ctx.tool_call_id:
                 raise ValueError(f"{name} needs a model's tool call")
-            standing = await self.run.standing(
-                ctx, ModelCall(ctx.tool_call_id, offer.write, to_jsonable_python(tool_args))
-            )
+            own = ModelCall(ctx.tool_call_id, offer.write, to_jsonable_python(tool_args))
+            calls, skipped = self.run.turn_of(ctx, own)
+            standing = await self.run.standing(ctx, calls, own)
             if standing.refusal:
                 raise ToolFailed(standing.refusal)
             if standing.card:
                 raise _pause(standing.card)
-            answer = await _turn.answer(offer.write, _conversation_of(ctx), ctx.tool_call_id, call, self.run.is_denied)
+            answer = await _turn.answer(offer.write, _conversation_of(ctx), own.id, call, skipped)
         if answer.card:
             raise _pause(answer.card)
         if answer.is_error:
@@ -226,6 +235,7 @@ class Gated(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         self._run.standings.clear()
+        self._run.valid_ids.clear()
         if parts := [part for part in response.tool_calls if self._run.write_named(part.tool_name)]:
             ids = [part.tool_call_id for part in parts]
             for part, id in zip(
@@ -234,22 +244,39 @@ class Gated(AbstractCapability[Any]):
                 part.tool_call_id = id
         return response
 
+    async def wrap_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
+        self._run.valid_ids.discard(call.tool_call_id)
+        validated = await handler(args)
+        self._run.valid_ids.add(call.tool_call_id)
+        return validated
+
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         if isinstance(node, CallToolsNode) and node.tool_call_results:
             for part in node.model_response.tool_calls:
-                is_denied = isinstance(node.tool_call_results.get(part.tool_call_id), ToolDenied)
-                if is_denied and self._run.write_named(part.tool_name):
-                    self._run.denied_ids.add(part.tool_call_id)
+                decision = node.tool_call_results.get(part.tool_call_id)
+                if isinstance(decision, ToolApproved) and self._run.write_named(part.tool_name):
+                    self._run.approved_ids.append(part.tool_call_id)
+                elif isinstance(decision, ToolDenied) and self._run.write_named(part.tool_name):
                     await _turn.withdraw(self._run.gate, _conversation_of(ctx), part.tool_call_id)
         return node
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        # Only now has each denied call's turn in its batch come.
+        # Only now has the turn come, in its batch, of each call that was denied, or refused since it was staged.
+        refused = set(self._run.approved_ids) - self._run.valid_ids
+        self._run.approved_ids.clear()
         requests = takewhile(lambda it: not isinstance(it, ModelResponse), reversed(request_context.messages))
-        for part in [part for request in requests for part in request.parts if isinstance(part, ToolReturnPart)]:
-            is_denied = part.outcome == "denied" and self._run.write_named(part.tool_name)
-            if is_denied and (late := await _turn.deny(self._run.gate, _conversation_of(ctx), part.tool_call_id)):
-                part.content, part.outcome = late, "success"
+        parts = [part for request in requests for part in request.parts if isinstance(part, ToolReturnPart)]
+        denied = {
+            part.tool_call_id for part in parts if part.outcome == "denied" and self._run.write_named(part.tool_name)
+        }
+        late = (
+            await _turn.deny_all(self._run.gate, _conversation_of(ctx), denied | refused) if denied or refused else {}
+        )
+        for part in parts:
+            if text := late.get(part.tool_call_id):
+                part.content, part.outcome = text, "success"
         return request_context
