@@ -19,6 +19,7 @@ from pydantic_ai import (
     ModelResponse,
     ModelRetry,
     RunContext,
+    SkipToolValidation,
     Tool,
     ToolApproved,
     ToolCallPart,
@@ -248,7 +249,10 @@ class Gated(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
         self._run.valid_ids.discard(call.tool_call_id)
-        validated = await handler(args)
+        try:
+            validated = await handler(args)
+        except SkipToolValidation as skip:
+            validated = skip.validated_args
         self._run.valid_ids.add(call.tool_call_id)
         return validated
 
