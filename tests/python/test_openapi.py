@@ -113,6 +113,7 @@ def test_every_operation_has_a_success_that_fits_the_document(api):
     api.ok("person", "POST", f"{ACTION}/selection", {"leaveOut": [product]}, id=update)
     api.ok("person", "POST", f"{ACTION}/confirm", {"recordIds": [product]}, id=update)
     assert api.ended(update)["ok"]
+    api.ok("person", "GET", f"{ACTION}/events", id=update)
     undo = api.ok("person", "POST", f"{ACTION}/undo", id=update)["pendingAction"]["id"]
     api.ok("person", "POST", f"{ACTION}/cancel", {"reason": "It was right."}, id=undo)
 
@@ -121,6 +122,7 @@ def test_every_operation_has_a_success_that_fits_the_document(api):
     for report in [{"output": None}, {"output": [2**63]}, *errors]:
         actions.append(refund := api.stage_refund())
         api.ok("person", "POST", f"{ACTION}/confirm", id=refund)
+        api.ok("agent", "GET", "/api/ai/claimable", query={"tools": "billing.refund"})
         while not api.ok("agent", "POST", f"{ACTION}/claim", {"claimId": "c"}, id=refund)["granted"]:
             api.ok("agent", "GET", f"{ACTION}/wait", query={"untilClaimable": "true"}, id=refund)
         api.ok("agent", "POST", f"{ACTION}/renew", {"claimId": "c"}, id=refund)
@@ -137,6 +139,7 @@ def test_every_operation_has_a_success_that_fits_the_document(api):
         api.ok("agent", "GET", BATCH, id=batch)
         api.ok("agent", "GET", f"{BATCH}/wait", id=batch)
 
+    api.ok("agent", "GET", "/api/ai/requester")
     api.ok("agent", "GET", "/api/ai/tools")
     api.ok("agent", "POST", "/api/ai/tools/{name}/read", {"input": {}}, name="catalog.find")
     api.ok("person", "POST", POLICY, {"mutationPolicy": "read-only", "notes": "Stocktaking."}, id="assistant")
