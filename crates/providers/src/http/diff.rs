@@ -53,52 +53,48 @@ impl Route {
 
     /// `record` is none if there is nothing yet.
     pub fn diff(&self, record: Option<&Value>, input: &Value, bound_pointers: &[String]) -> Vec<FieldDiff> {
+        let shown = fields_of(record.unwrap_or(&Value::Null)).filter(|(name, _)| !self.ignores(name));
+        match self.effect {
+            Effect::Delete => shown.map(|(name, value)| FieldDiff::new(name, value.clone(), Value::Null)).collect(),
+            Effect::Unknown => shown.map(|(name, value)| FieldDiff::new(name, value.clone(), value.clone())).collect(),
+            Effect::Create | Effect::Patch | Effect::Replace => {
+                let beside = self.beside_fields(input).into_iter().map(|(at, value)| FieldDiff {
+                    before_display: record.map(|_| BESIDE.into()),
+                    bound_at: if_bound(&at, bound_pointers),
+                    ..FieldDiff::new(at.strip_prefix("/body/").unwrap_or(&at), Value::Null, value.clone())
+                });
+                self.changes(record, input, bound_pointers).into_iter().chain(beside).collect()
+            }
+        }
+    }
+
+    /// What the body does to the record's own fields.
+    fn changes(&self, record: Option<&Value>, input: &Value, bound_pointers: &[String]) -> Vec<FieldDiff> {
         let (pointer, now) = (self.fields_pointer(input), record.unwrap_or(&Value::Null));
-        let sent = input.pointer(&pointer);
-        let mut diffs = match (self.effect, sent) {
-            (Effect::Delete, _) => {
-                fields_of(now).map(|(name, value)| FieldDiff::new(name, value.clone(), Value::Null)).collect()
-            }
-            (Effect::Unknown, _) => {
-                fields_of(now).map(|(name, value)| FieldDiff::new(name, value.clone(), value.clone())).collect()
-            }
-            (_, None) if self.operation.content_type.is_some() => self.cleared(now, input, &Map::new()),
-            (_, None) => Vec::new(),
-            (_, Some(Value::Object(fields))) if now.is_object() || now.is_null() => {
+        match input.pointer(&pointer) {
+            None if self.operation.content_type.is_some() => self.cleared(now, input, &Map::new()),
+            None => Vec::new(),
+            Some(Value::Object(fields)) if now.is_object() || now.is_null() => {
+                let merges = self.effect == Effect::Patch && self.operation.merges_objects();
                 let changed = fields.iter().filter_map(|(name, value)| {
-                    let at = pointer_to(&pointer, name);
-                    let is_bound = bound_pointers.iter().any(|bound| is_within(bound, &at));
-                    let before = now.get(name);
-                    let merges = self.effect == Effect::Patch && self.operation.merges_objects();
-                    let after = if merges && !is_bound { self.merged(&now[name], value) } else { value.clone() };
-                    (is_bound || before != Some(&after)).then(|| FieldDiff {
+                    let (before, bound_at) = (now.get(name), if_bound(&pointer_to(&pointer, name), bound_pointers));
+                    let after =
+                        if merges && bound_at.is_none() { self.merged(&now[name], value) } else { value.clone() };
+                    (bound_at.is_some() || before != Some(&after)).then(|| FieldDiff {
                         before_display: (before.is_none() && record.is_some()).then(|| NOT_SHOWN.into()),
-                        bound_at: is_bound.then_some(at),
+                        bound_at,
                         ..FieldDiff::new(name, now[name].clone(), after)
                     })
                 });
                 changed.chain(self.cleared(now, input, fields)).collect()
             }
-            (_, Some(body)) if self.effect == Effect::Replace && body == now => Vec::new(),
-            (_, Some(body)) => vec![FieldDiff {
-                bound_at: bound_pointers.iter().any(|bound| is_within(bound, &pointer)).then_some(pointer),
-                ..FieldDiff::new(
-                    WHOLE,
-                    if self.effect == Effect::Replace { now.clone() } else { Value::Null },
-                    body.clone(),
-                )
-            }],
-        };
-        if matches!(self.effect, Effect::Delete | Effect::Unknown) {
-            diffs.retain(|diff| !self.ignores(&diff.field));
-        } else {
-            diffs.extend(self.beside_fields(input).into_iter().map(|(at, value)| FieldDiff {
-                before_display: record.map(|_| BESIDE.into()),
-                bound_at: bound_pointers.iter().any(|bound| is_within(bound, &at)).then(|| at.clone()),
-                ..FieldDiff::new(at.strip_prefix("/body/").unwrap_or(&at), Value::Null, value.clone())
-            }));
+            Some(body) if self.effect == Effect::Replace && body == now => Vec::new(),
+            Some(body) => {
+                let before = if self.effect == Effect::Replace { now.clone() } else { Value::Null };
+                let bound_at = if_bound(&pointer, bound_pointers);
+                vec![FieldDiff { bound_at, ..FieldDiff::new(WHOLE, before, body.clone()) }]
+            }
         }
-        diffs
     }
 
     pub fn ignores(&self, field: &str) -> bool {
@@ -186,6 +182,11 @@ impl Route {
         }
         (!diffs.is_empty() && self.beside_fields(input).is_empty()).then_some(inverse)
     }
+}
+
+/// The pointer, if an earlier call's result will fill some of the value there.
+fn if_bound(pointer: &str, bound_pointers: &[String]) -> Option<String> {
+    bound_pointers.iter().any(|bound| is_within(bound, pointer)).then(|| pointer.to_owned())
 }
 
 /// Whether the API may have sent something else: a credential is hidden, and a very long number is kept as text.
