@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::client::REDACTED;
 use super::route::{Effect, Route};
 
-/// It tells a field that the record lacked from one that was null, also in the store.
+/// Undo tells a missing field from a null one by these words in stored actions, so they must never change.
 const NOT_SHOWN: &str = "not in the API's answer";
 const BESIDE: &str = "not part of the record that was read";
 const SERVERS_DEFAULT: &str = "the server's default";
