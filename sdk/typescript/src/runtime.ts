@@ -136,6 +136,8 @@ function shownVersions({ records }: Action): RecordVersion[] {
   return records.flatMap(({ recordId, recordVersion: version }) => (version == null ? [] : [{ recordId, version }]));
 }
 
+const isRevised = (action: Action) => Boolean(action.origin?.inputChanges.length);
+
 const nameOf = (error: unknown) => (error instanceof Error ? error.name : typeof error);
 
 function callOf(action: Action) {
@@ -152,11 +154,11 @@ function callOf(action: Action) {
   };
 }
 
-/** Reads the records' versions, and previews a revised input. It throws what may pass, such as an outage. */
+/** Reads the records' versions, and previews the input again. It throws what may pass, such as an outage. */
 export async function check<Input>(tool: RuntimeTool<Input>, action: Action): Promise<Check> {
   const shown = shownVersions(action);
-  const isRevised = Boolean(action.origin?.inputChanges.length);
-  if (!shown.length && !(isRevised && tool.preview)) return { versions: [] };
+  const needsPreview = tool.preview && (isRevised(action) || !tool.versions);
+  if (!shown.length && !needsPreview) return { versions: [] };
   let input;
   try {
     input = await parsed(tool, action.input);
@@ -167,13 +169,12 @@ export async function check<Input>(tool: RuntimeTool<Input>, action: Action): Pr
   const versionsIn = (current: Map<string, string | null | undefined>) =>
     shown.map(({ recordId }) => ({ recordId, version: current.get(recordId) ?? null }));
   try {
-    const preview = isRevised || !tool.versions ? await tool.preview?.(input, callOf(action)) : undefined;
+    const preview = needsPreview ? await tool.preview?.(input, callOf(action)) : undefined;
     const current =
       tool.versions && shown.length
         ? new Map(Object.entries(await tool.versions(input, callOf(action))))
         : new Map(preview?.records?.map((record) => [record.recordId, record.recordVersion]));
-    // A function that writes only its claim's records can't reach any that have appeared since.
-    return { versions: versionsIn(current), preview: action.skipsRecords && !isRevised ? undefined : preview };
+    return { versions: versionsIn(current), preview };
   } catch (error) {
     if (!(error instanceof ToolError)) throw error;
     // It could be previewed then and can't be now, so what the person saw no longer holds.
@@ -249,7 +250,10 @@ async function run<Input>(
     const input = await parsed(tool, claim.input).catch((error: Error) => {
       throw new ToolError("invalid_input", error.message);
     });
-    if (found.preview) checkAgainstCard(found.preview, action.records, recordIds);
+    if (found.preview) {
+      checkRecords(found.preview, action, recordIds);
+      checkValues(found.preview, action, recordIds);
+    }
     hasBegun = true;
     const call = { ...callOf(action), recordIds, idempotencyKey: claim.idempotencyKey! };
     return { output: asJson(await tool.run(input, call)) };
@@ -263,15 +267,27 @@ async function run<Input>(
   }
 }
 
-/** Records may have appeared since the card was made, and a revised card is only the gate's guess at a preview. */
-function checkAgainstCard(preview: Preview, card: RecordChange[], writable: string[]) {
-  const shownById = new Map(card.map((record) => [record.recordId, record]));
+/** The gate compares only the versions that it showed. A record without one is new, and its id may differ each time. */
+function checkRecords({ records = [] }: Preview, action: Action, writable: string[]) {
+  const compared = new Set(shownVersions(action).map(({ recordId }) => recordId));
   const mayWrite = new Set(writable);
-  for (const { recordId, recordVersion, fieldDiff = [] } of preview.records ?? []) {
+  const keepsToClaim = action.skipsRecords && !isRevised(action);
+  for (const { recordId, recordVersion } of records) {
+    if (recordVersion == null || compared.has(recordId) || (keepsToClaim && !mayWrite.has(recordId))) continue;
+    throw new ToolError(
+      "diff_mismatch",
+      `the call now changes record ${recordId}, which the card didn't show as existing`,
+    );
+  }
+}
+
+/** A revised card is only the gate's guess at a preview. One that only creates may hold times and random values. */
+function checkValues({ records = [] }: Preview, action: Action, writable: string[]) {
+  if (!isRevised(action) && (action.skipsRecords || !shownVersions(action).length)) return;
+  const shownById = new Map(action.records.map((record) => [record.recordId, record]));
+  const mayWrite = new Set(writable);
+  for (const { recordId, fieldDiff = [] } of records) {
     const shown = shownById.get(recordId);
-    if (!shown && recordVersion != null) {
-      throw new ToolError("diff_mismatch", `the call now writes record ${recordId}, which the card didn't show`);
-    }
     if (!shown || !mayWrite.has(recordId)) continue;
     for (const { field, after } of fieldDiff) {
       const promised = shown.fieldDiff?.filter((diff) => diff.field === field) ?? [];

@@ -69,6 +69,38 @@ test("a record that appears after the preview stops a function, unless it writes
   }
 });
 
+test("a card with no versioned record lets no existing record be written", async () => {
+  const [fresh, existing] = [{ recordId: "x" }, { recordId: "x", recordVersion: "1" }];
+  for (const [name, shown, code, written] of [
+    ["billing.refund", [], "diff_mismatch", []],
+    ["billing.refund", [{ recordId: "other" }], "diff_mismatch", []],
+    ["billing.refund", [fresh], "diff_mismatch", []],
+    ["mail.send", [fresh], "diff_mismatch", []],
+    ["mail.send", [{ recordId: "other" }], undefined, ["other"]],
+  ] as const) {
+    const [who, runs] = [gate.tenant(), [] as string[][]];
+    const run = (_: unknown, call: Call) => runs.push(call.recordIds);
+    const id = await approved(who, { name, preview: () => ({ records: [...shown] }), run }, {});
+    const outcome = await finish(who.agent, { name, preview: () => ({ records: [existing] }), run }, id);
+    assert.deepEqual([errorOf(outcome)?.code, runs], [code, code ? [] : [written]], JSON.stringify([name, shown]));
+  }
+});
+
+test("a create runs though its previews differ in ids and values, but not once its preview refuses", async () => {
+  const who = gate.tenant();
+  const fieldDiff = () => [{ field: "token", after: crypto.randomUUID() }];
+  const preview = () => ({
+    records: ["x", crypto.randomUUID()].map((recordId) => ({ recordId, fieldDiff: fieldDiff() })),
+  });
+  const tool = refunds();
+  const create = { ...tool, preview };
+  assert.equal((await finish(who.agent, create, await approved(who, create, { order: "A" }))).written, true);
+
+  const taken = { ...tool, preview: () => Promise.reject(new ToolError("taken", "x exists")) };
+  assert.equal(errorOf(await finish(who.agent, taken, await approved(who, create, { order: "B" })))?.code, "taken");
+  assert.deepEqual(tool.runs, [{ order: "A" }]);
+});
+
 test("a second preview that throws is tried again, and then fails the action as unwritten", async (t) => {
   t.mock.method(console, "error", () => {});
   const who = gate.tenant();
