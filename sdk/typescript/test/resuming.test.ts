@@ -20,6 +20,9 @@ const says = (...amounts: number[]): ModelMessage => ({
   content: JSON.stringify(amounts.map((amount) => ["refund", JSON.stringify({ amount })])),
 });
 
+/** Ends a run that hangs. */
+const soon = (seconds = 14) => AbortSignal.timeout(seconds * 1000);
+
 function setUp(during: () => unknown = () => {}) {
   const { agent, person } = gate.tenant();
   const [model, runs] = [scriptedModel(), [] as string[]];
@@ -44,13 +47,11 @@ function setUp(during: () => unknown = () => {}) {
     });
     const history = [...messages, ...(await result.responseMessages)];
     const requests = (await result.content).filter((part) => part.type === "tool-approval-request");
-    const answer = (...approvals: boolean[]): ModelMessage => ({
+    const answer = (...approvals: (boolean | undefined)[]): ModelMessage => ({
       role: "tool",
-      content: requests.map(({ approvalId }, n) => ({
-        type: "tool-approval-response",
-        approvalId,
-        approved: approvals[n]!,
-      })),
+      content: requests.flatMap(({ approvalId }, n) =>
+        approvals[n] === undefined ? [] : [{ type: "tool-approval-response", approvalId, approved: approvals[n] }],
+      ),
     });
     function confirm() {
       const { actionId, batchId } = cardOf(requests[0])!;
@@ -97,6 +98,30 @@ test("answers count though a new message follows them", async () => {
   await run([...three.history, three.answer(true, false, true), says()]);
   assert.match(heard(), /cancelled.*2 EUR.*declined.*earlier_call_failed/s);
   assert.deepEqual(runs, ["2 EUR"]);
+});
+
+test("an answered call runs after those of its batch that the last message doesn't answer", async () => {
+  for (const isAnsweredEarlier of [false, true]) {
+    const { run, runs, heard } = setUp();
+    const { history, answer, confirm } = await run([says(1, 2)]);
+    await confirm();
+    await run([...history, ...(isAnsweredEarlier ? [answer(true)] : []), answer(undefined, true)], soon());
+    assert.deepEqual(runs, ["1 EUR", "2 EUR"]);
+    assert.equal(heard().match(/approved and written/g)?.length, 2);
+  }
+});
+
+test("a call stops waiting behind one that nobody claims", async () => {
+  const { run, runs, heard, statuses } = setUp();
+  const { history, answer, confirm } = await run([says(1, 2)]);
+  await confirm();
+  // As `convertToModelMessages` drops an unanswered call.
+  const dropped = JSON.parse(JSON.stringify(history), (_key, value) =>
+    Array.isArray(value) ? value.filter((part) => part.toolCallId !== "call_0") : value,
+  );
+  await run([...dropped, answer(undefined, true)], soon(45));
+  assert.match(heard(), /approved/);
+  assert.deepEqual([runs, await statuses()], [[], ["executing", "executing"]]);
 });
 
 test("a denial that came too late is corrected in every later request", async () => {

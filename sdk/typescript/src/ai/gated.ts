@@ -5,8 +5,9 @@ import { type ModelCall, withHooks } from "./middleware.ts";
 import { forModel, type GatedResult, refusal, refused, unknown } from "./result.ts";
 import {
   conclude,
+  isResumed,
   NEVER_STAGED,
-  resume,
+  resumeInOrder,
   type Step,
   withMissingResults,
   withTrueResults,
@@ -84,8 +85,7 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
   async function execute(modelName: string, given: ExecuteOptions): Promise<GatedResult> {
     const calls = writesIn(scope, given.messages);
     const past = calls.findLast(({ toolCallId }) => toolCallId === given.toolCallId);
-    const isResumed = past?.answer?.approved && past.answer.at === given.messages.length - 1 && !past.result;
-    if (isResumed) return resume(scope, past, calls, given);
+    if (past && isResumed(past, given.messages)) return resumeInOrder(scope, past, calls, given);
     const card = turn.cards.get(given.toolCallId);
     return card ? conclude(scope, modelName, card.callId, given) : (turn.refusal ?? refused(NEVER_STAGED));
   }

@@ -2,7 +2,10 @@
 
 import type { ModelMessage, Tool, ToolModelMessage, ToolResultPart } from "ai";
 
+import { type Client, hasEnded } from "../client.ts";
+import { PATIENCE_SECONDS, patiently } from "../connection.ts";
 import { finish } from "../runtime.ts";
+import type { Action } from "../types.ts";
 import { cancelIfPending, deny, find } from "./denials.ts";
 import { callsIn, type PastCall } from "./history.ts";
 import type { Prompt } from "./middleware.ts";
@@ -24,10 +27,26 @@ export interface Step {
 export const NEVER_STAGED =
   "This call never reached the gate, so nobody approved it and nothing was written. Call again if it is still wanted.";
 
+/** How long a call waits behind one that nobody claims, as when the messages have lost that one. */
+const UNCLAIMED_SECONDS = 15;
+
 const cardLost = () => unknown(new Error("the messages have lost this call's card, which is in its providerOptions"));
 
 export function writesIn({ writes }: Scope, messages: ModelMessage[] | Prompt): PastCall[] {
   return callsIn(messages).filter(({ toolName }) => writes.has(toolName));
+}
+
+/** Waits for the earlier calls of the action's batch. True if nobody claims one of them. */
+async function isHeldUp(gate: Client, { id, batchId }: Action, signal?: AbortSignal) {
+  if (!batchId) return false;
+  for (let wasDue: string | undefined; ;) {
+    const { actions } = await patiently(PATIENCE_SECONDS, () => gate.getBatch(batchId, { signal }), signal);
+    const due = actions.find(({ claimable }) => claimable)?.id;
+    if (due && due === wasDue) return true;
+    wasDue = due;
+    const { pendingAction } = await gate.wait(id, { untilClaimable: true, timeoutSeconds: UNCLAIMED_SECONDS, signal });
+    if (pendingAction.claimable || hasEnded(pendingAction)) return false;
+  }
 }
 
 /** Runs the call, or waits for whoever does, if the gate has approved it. */
@@ -39,13 +58,13 @@ export async function conclude(scope: Scope, modelName: string, callId: string, 
   if (action?.toolName !== toolName) return refused(NEVER_STAGED);
   const current = await gate.wait(action.id, { timeoutSeconds: 0, signal });
   const { id, status } = current.pendingAction;
-  if (status !== "executing") return resultOf(current);
+  if (status !== "executing" || (await isHeldUp(gate, current.pendingAction, signal))) return resultOf(current);
   const runtime = asRuntimeTool(key, tool, gating, given);
   return resultOf(await (runtime ? finish(gate, runtime, id, { signal }) : gate.wait(id, { signal })));
 }
 
 /** Concludes one of `calls`, after the denials in its turn. */
-export async function resume(scope: Scope, call: PastCall, calls: PastCall[], given: ExecuteOptions) {
+async function resume(scope: Scope, call: PastCall, calls: PastCall[], given: ExecuteOptions) {
   if (call.callId === undefined) return cardLost();
   // A denial cancels a pending batch whole. In an approved one, this call can't run until those before it have ended.
   for (const [index, { at, callId, answer }] of calls.entries()) {
@@ -54,6 +73,23 @@ export async function resume(scope: Scope, call: PastCall, calls: PastCall[], gi
     await carry(scope, { callId, reason: answer.reason }, given.abortSignal);
   }
   return conclude(scope, call.toolName, call.callId, given);
+}
+
+/** Whether the AI SDK calls `execute` for it, which it does only for approvals in the last message. */
+export const isResumed = ({ answer, result }: PastCall, messages: ModelMessage[]) =>
+  Boolean(answer?.approved && answer.at === messages.length - 1 && !result);
+
+/** `resume` from `execute`. Earlier calls of the turn that the AI SDK passed over can't wait for `withMissingResults`. */
+export async function resumeInOrder(scope: Scope, call: PastCall, calls: PastCall[], given: ExecuteOptions) {
+  for (const earlier of calls.slice(0, calls.indexOf(call))) {
+    const { at, toolCallId, toolName, answer, result } = earlier;
+    if (at !== call.at || result || answer?.approved === false || isResumed(earlier, given.messages)) continue;
+    // `execute` is given no other tool's context.
+    const isSameTool = toolName === call.toolName;
+    if (!isSameTool && scope.writes.get(toolName)!.tool.contextSchema) break;
+    await resume(scope, earlier, calls, { ...given, toolCallId, context: isSameTool ? given.context : undefined });
+  }
+  return resume(scope, call, calls, given);
 }
 
 /** How a call stands. It changes nothing, and doesn't hold the chat up for an outage. */
