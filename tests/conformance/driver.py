@@ -68,12 +68,10 @@ class Chat:
     def set_version(self, order, version):
         (self._driver.folder / "orders" / order).write_text(version)
 
-    def ask(self, *calls, call_id=None):
-        """Each call is a tool's name and its arguments. Their ids are `call_0` and so on, or else all `call_id`."""
-        calls = [
-            {"id": f"call_{number}" if call_id is None else call_id, "name": name, "args": args}
-            for number, (name, args) in enumerate(calls)
-        ]
+    def ask(self, *calls, ids=None):
+        """Each call is a tool's name and its arguments. By default their ids are `call_0` and so on."""
+        ids = ids or [f"call_{number}" for number in range(len(calls))]
+        calls = [{"id": id, "name": name, "args": args} for id, (name, args) in zip(ids, calls, strict=True)]
         return self._request(op="ask", calls=calls)
 
     def resume(self, *, approve=True, state=None):

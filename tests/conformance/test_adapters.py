@@ -182,15 +182,47 @@ def test_calls_that_share_an_id_are_each_a_call(chat, person, driver, call_id):
     if driver.name == "openai-agents":
         # The framework refuses such a turn before any hook sees it.
         with pytest.raises(AssertionError, match="ModelBehaviorError"):
-            chat.ask(("refund", A), ("refund", B), call_id=call_id)
+            chat.ask(("refund", A), ("refund", B), ids=[call_id] * 2)
         assert chat.actions() == []
         return
-    answer = chat.ask(("refund", A), ("refund", B), call_id=call_id)
+    answer = chat.ask(("refund", A), ("refund", B), ids=[call_id] * 2)
     batch = person.get_batch(chat.actions()[0].batch_id)
     assert answer.get("cards") == [batch.approval_url]
     approve_calls(person, batch, 0, 1)
     assert "results" in chat.resume()
     assert (chat.runs(), statuses(person, batch)) == ([A, B], ["confirmed", "confirmed"])
+
+
+@pytest.mark.parametrize("approves", [True, False], ids=["approved", "denied"])
+@pytest.mark.parametrize("inputs", [[A], [A, B]], ids=["alone", "in a batch"])
+def test_a_call_id_may_be_longer_than_the_gate_takes(chat, person, inputs, approves):
+    # Under 512 characters and over 512 bytes. They differ only at the end.
+    ids = [f"call__thought__{'é' * 300}{args['order']}" for args in inputs]
+    assert len(chat.ask(*[("refund", args) for args in inputs], ids=ids)["cards"]) == 1
+    if batch_id := chat.actions()[0].batch_id:
+        approve_calls(person, person.get_batch(batch_id), 0, 1)
+    else:
+        approve(person, chat.actions()[0])
+    answer = chat.resume(approve=approves)
+    assert answer.get("ids", list(answer["results"])) == ids
+    assert chat.runs() == (inputs if approves else [])
+    assert {action.status for action in chat.actions()} == {"confirmed" if approves else "failed"}
+
+
+def test_a_preview_that_throws_refuses_the_turn(chat):
+    answer = chat.ask(("refund", A), ("refund", B | {"order": "s3cret"}))
+    for text in told(answer, 2):
+        assert "None of this turn's" in text
+        assert "s3cret" not in text
+    assert (chat.runs(), chat.actions()) == ([], [])
+
+
+def test_a_second_preview_that_keeps_throwing_fails_the_action_unwritten(chat, person, driver):
+    action = paused(chat)
+    approve(person, action)
+    (driver.folder / "orders" / "A").unlink()
+    assert "provider_error" in told(chat.resume())[0]
+    assert (chat.runs(), error_code(person, action)) == ([], "provider_error")
 
 
 @pytest.mark.parametrize("revised", [False, True], ids=["as asked", "revised"])

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
+from uuid import uuid4
 
 import httpx
 import pytest
@@ -17,6 +18,7 @@ from countersign import (
     Preview,
     RecordChange,
     ToolError,
+    current_call,
     idempotency_key,
 )
 from dev_gate import wait_for
@@ -155,6 +157,59 @@ def test_a_record_that_was_not_shown_stops_a_function_unless_it_skips_records(ag
     orders.append("B")
     error = refund.finish(action_id).error
     assert (error and error.code) == code
+
+
+@pytest.mark.parametrize(
+    ("name", "shown", "expected_runs"),
+    [
+        ("billing.refund", [], []),
+        ("billing.refund", ["other"], []),
+        ("billing.refund", ["X"], []),
+        ("billing.refund_many", ["X"], []),
+        ("billing.refund_many", ["other"], [["other"]]),
+    ],
+)
+def test_a_card_with_no_versioned_record_lets_no_existing_one_be_written(
+    agent, person, runs, name, shown, expected_runs
+):
+    records = [RecordChange(record_id=id) for id in shown]
+    decorate = agent.gated(name, write_gate="per-write", preview=lambda: Preview(records=records))
+    refund = decorate(lambda: runs.append(list(current_call().record_ids)))
+    action_id = approved(refund, person)
+    records = [RecordChange(record_id="X", record_version="1")]
+    error = refund.finish(action_id).error
+    assert (error and error.code, runs) == (None if expected_runs else "diff_mismatch", expected_runs)
+
+
+def test_a_create_runs_though_its_previews_differ_but_not_once_its_preview_refuses(gated, person, runs):
+    def preview(order):
+        if runs:
+            raise ToolError("taken", "X exists")
+        diff = FieldDiff(field="token", after=uuid4().hex)
+        return Preview(records=[RecordChange(record_id=id, field_diff=[diff]) for id in ("X", uuid4().hex)])
+
+    create = gated(lambda order: runs.append(order), preview=preview)
+    first, second = (approved(create, person, order=order) for order in "AB")
+    assert create.finish(first).written
+    error = create.finish(second).error
+    assert (error and error.code, runs) == ("taken", ["A"])
+
+
+@pytest.mark.parametrize(("faults", "code", "expected_runs"), [(2, None, ["A"]), (3, "provider_error", [])])
+def test_a_second_preview_that_raises_is_tried_three_times(gated, person, runs, faults, code, expected_runs):
+    errors = []
+
+    def preview(order):
+        if errors:
+            raise errors.pop()
+        return order_preview(order, "1")
+
+    refund = gated(lambda order: runs.append(order), preview=preview)
+    action_id = approved(refund, person, order="A")
+    errors += [OSError("s3cret")] * faults
+    outcome = refund.finish(action_id)
+    assert (outcome.error and outcome.error.code, runs) == (code, expected_runs)
+    assert "s3cret" not in outcome.model_message
 
 
 def test_closing_waits_for_a_function_whose_caller_was_cancelled(gate, agent_token, person):

@@ -183,6 +183,35 @@ def test_a_tools_own_error_handler_does_not_make_a_failure_look_written(agent, p
     assert person.actions().actions[0].execution_result.error.message == "the order is closed"
 
 
+@pytest.mark.parametrize(
+    ("through", "error", "told"),
+    [
+        ("gated", ToolException("no such order"), "no such order"),
+        ("gated", OSError("s3cret"), "provider_error"),
+        ("as_tool", OSError("s3cret"), "provider_error"),
+    ],
+)
+def test_a_preview_that_raises_is_an_answer_to_the_model(agent, person, refund, start, through, error, told):
+    def preview(order):
+        raise error
+
+    if through == "gated":
+        [made] = gated(agent, [refund], write_gate="per-write", names=NAMES, previews={"refund": preview})
+    else:
+        made = as_tool(agent.gated("billing.refund", write_gate="per-write", preview=preview)(refund))
+    [message] = tool_messages(start([made], (made.name, {"order": "A"}))[1])
+    assert told in message.content
+    assert "s3cret" not in message.content
+    assert (message.status, person.actions().actions) == ("error", [])
+
+
+def test_a_call_with_a_card_of_its_own_may_have_a_long_id(agent, person, refund, runs):
+    graph = graph_of(ToolNode([as_tool(agent.gated("billing.refund", write_gate="per-write")(refund))]))
+    call = {"name": "billing_refund", "args": {"order": "A"}, "id": "x" * 600}
+    approve(person, graph.invoke({"messages": [AIMessage("", tool_calls=[call])]}, THREAD))
+    assert (statuses(graph.invoke(RESUME, THREAD)), runs) == (["success"], ["A"])
+
+
 def test_the_action_is_found_by_the_models_call_id_with_its_metadata(agent, refund):
     tools = gated(agent, [refund], write_gate="per-write", names=NAMES, metadata=lambda it: {"shop": it.context.shop})
     call = {"id": "call_Xq7mPa2v9TbK", "name": "refund", "args": {"order": "A"}}

@@ -7,7 +7,7 @@ import pytest
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, Tool, ToolApproved
 from pydantic_ai.models.test import TestModel as AnyCallModel
 
-from countersign import AsyncClient
+from countersign import AsyncClient, Preview
 from countersign.pydantic_ai import cards, gated
 from scripted_models import pydantic_model
 
@@ -27,9 +27,16 @@ async def support(gate, agent_token, runs):
         runs.append((context.deps, order))
         return f"refunded {order}"
 
+    def preview(order):
+        if order == "unknown":
+            raise ModelRetry("there is no such order")
+        return Preview()
+
     async with AsyncClient(gate.url, agent_token) as client:
         names, metadata = {"refund": "billing.refund"}, lambda context: {"shop": context.deps}
-        writes = gated(client, [refund], write_gate="per-write", names=names, metadata=metadata)
+        writes = gated(
+            client, [refund], write_gate="per-write", names=names, previews={"refund": preview}, metadata=metadata
+        )
         yield Agent(pydantic_model(), deps_type=str, capabilities=[writes], output_type=[str, DeferredToolRequests])
 
 
@@ -50,6 +57,10 @@ async def test_the_approved_input_runs_with_the_runs_context_and_not_the_overrid
     person.confirm(action.id, wait_seconds=0)
     assert "refunded A" in (await resume(support, result, ToolApproved(override_args={"order": "B"}))).output
     assert runs == [("north", "A")]
+
+
+async def test_a_retry_from_a_preview_tells_the_model_why(support):
+    assert "there is no such order" in (await ask(support, "unknown")).output
 
 
 async def test_a_retry_fails_the_action_and_tells_the_model_why(support, person):

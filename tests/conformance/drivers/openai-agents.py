@@ -20,6 +20,7 @@ class ScriptedModel(Model):
             # The adapter gives a reused id a new one, so results are matched by position.
             ids = [item["call_id"] for item in turn if item["type"] == "function_call"]
             told = {item["call_id"]: item["output"] for item in turn if item["type"] == "function_call_output"}
+            self.ids = ids
             self.results = {call["id"]: told[id] for call, id in zip(script, ids, strict=True)}
             text = ResponseOutputText(type="output_text", text="done", annotations=[])
             output = [
@@ -46,7 +47,7 @@ async def main():
             links = [card.approval_url for card in await cards(result)]
             return {"state": app.save(result.to_state().to_string()), "cards": links}
         app.save(json.dumps(result.to_input_list()), conversation)
-        return {"results": agent.model.results}
+        return {"results": agent.model.results, "ids": agent.model.ids}
 
     async def ask(conversation, calls):
         history = [*json.loads(app.load(conversation, "[]")), {"role": "user", "content": json.dumps(calls)}]

@@ -20,7 +20,7 @@ from countersign.pydantic_ai import cards, gated
 
 import app
 
-results = {}
+done = {}
 
 
 def scripted_model(messages, info):
@@ -31,7 +31,8 @@ def scripted_model(messages, info):
         return ModelResponse([ToolCallPart(call["name"], call["args"], call["id"]) for call in script])
     # The adapter gives a reused id a new one, so results are matched by position.
     told = {part.tool_call_id: str(part.content) for part in turn[len(script) :]}
-    results.update({call["id"]: told[part.tool_call_id] for call, part in zip(script, turn, strict=False)})
+    done["ids"] = [part.tool_call_id for part in turn[: len(script)]]
+    done["results"] = {call["id"]: told[id] for call, id in zip(script, done["ids"], strict=True)}
     return ModelResponse([TextPart("done")])
 
 
@@ -42,7 +43,7 @@ async def main():
     agent = Agent(model, tools=[app.opening_hours], capabilities=[writes], output_type=[str, DeferredToolRequests])
 
     async def run(prompt, conversation, history, **options):
-        results.clear()
+        done.clear()
         history = ModelMessagesTypeAdapter.validate_json(history)
         result = await agent.run(prompt, conversation_id=conversation, message_history=history, **options)
         messages = result.all_messages_json().decode()
@@ -50,7 +51,7 @@ async def main():
             state = app.save(json.dumps([messages, [call.tool_call_id for call in result.output.approvals]]))
             return {"state": state, "cards": [card.approval_url for card in cards(result.output)]}
         app.save(messages, conversation)
-        return {"results": results}
+        return done
 
     async def ask(conversation, calls):
         return await run(json.dumps(calls), conversation, app.load(conversation, "[]"))

@@ -9,7 +9,8 @@ from typing import Annotated, Any, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from ._errors import CountersignError
+from ._errors import CountersignError, ToolError
+from ._io import Io
 from ._models import Preview
 
 Versions = Mapping[str, str | None]
@@ -42,12 +43,21 @@ class Function(ABC):
     is_async = False
     needs_framework = False
     """It takes a framework's context, which a worker lacks."""
+    refusals: tuple[type[Exception], ...] = ()
+    """What its framework has in place of `ToolError`."""
 
     def set_checks(self, preview: PreviewFunction | None, versions: VersionsFunction | None) -> None:
         if versions and not preview:
             raise TypeError("`versions` needs a `preview`, whose versions it is compared with")
         self.preview = preview
         self.versions = versions
+
+    async def call(self, io: Io, part: Callable[[], Any]) -> Any:
+        """Runs its body, its preview or its versions function."""
+        try:
+            return await io.call(part)
+        except self.refusals as error:
+            raise ToolError("tool_failed", str(error)) from error
 
     @abstractmethod
     def input_schema(self) -> dict[str, Any]: ...

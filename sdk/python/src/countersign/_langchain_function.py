@@ -70,6 +70,7 @@ def _needs_graph(tool: BaseTool) -> bool:
 
 class LangChainFunction(FrameworkFunction):
     tool: BaseTool
+    refusals = (ToolException,)
 
     def __init__(self, tool: Any, *, is_blocking: bool) -> None:
         tool = tool if isinstance(tool, BaseTool) else make_tool(tool)
@@ -112,17 +113,11 @@ class LangChainFunction(FrameworkFunction):
 
 
 def _run(target: Any, request: Any, run: Run) -> Any:
-    try:
-        return _output(target.invoke(request), run)
-    except ToolException as error:
-        raise ToolError("tool_failed", str(error)) from error
+    return _output(target.invoke(request), run)
 
 
 async def _run_async(target: Any, request: Any, run: Run) -> Any:
-    try:
-        return _output(await target.ainvoke(request), run)
-    except ToolException as error:
-        raise ToolError("tool_failed", str(error)) from error
+    return _output(await target.ainvoke(request), run)
 
 
 def _output(returned: Any, run: Run) -> Any:

@@ -3,8 +3,9 @@
 import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 from typing import Any
 from uuid import uuid4
 
@@ -12,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from . import _api
 from ._call import call_of, during
-from ._connection import PATIENCE_SECONDS, Connection, route, to_json
+from ._connection import PATIENCE_SECONDS, RETRY_SECONDS, Connection, route, to_json
 from ._errors import CountersignError, ToolError
 from ._function import Function, Versions
 from ._io import Io
@@ -22,23 +23,46 @@ logger = logging.getLogger("countersign")
 
 Report = dict[str, Any]
 
+# For a preview that raises while someone waits.
+CHECK_TRIES = 3
 
-async def run(gate: Connection, function: Function, action: Action, context: Any = None) -> Outcome | None:
-    """Ends a claimable action. None if another process has it, or has ended it."""
-    try:
-        if call_of(action).versions:
-            function.arguments(action.input)
-    except CountersignError as error:
-        # A revision that doesn't fit the function can be neither checked nor run.
-        return await refuse(gate, action, error.code, error.message)
-    try:
-        versions, preview = await _look_again(gate, function, action)
-    except Exception:
-        # Another process may have run the action meanwhile, and removed what was to be read.
-        if (await _api.get(gate, action.id)).claimable:
-            raise
-        return None
-    return await _claim_and_report(gate, action.id, versions, partial(_run, gate, function, context, preview))
+
+@dataclass(frozen=True)
+class _Check:
+    """What is found just before a claim."""
+
+    versions: Versions
+    preview: Preview | None = None
+    """A second one, which must agree with the card."""
+    refusal: CountersignError | ToolError | None = None
+    """Why the function must not run."""
+
+
+async def run(
+    gate: Connection, function: Function, action: Action, context: Any = None, *, will_return: bool = False
+) -> Outcome | None:
+    """Ends a claimable action. None if another process has it, or has ended it.
+
+    A check that keeps raising fails the action unwritten. A caller that `will_return` gets the exception instead.
+    """
+    tries = count(1)
+    while True:
+        try:
+            found = await _check(gate.io, function, action)
+        except Exception as error:
+            # Another process may have run the action meanwhile, and removed what was to be read.
+            if not (await _api.get(gate, action.id)).claimable:
+                return None
+            if will_return:
+                raise
+            logger.exception("action %s could not be checked", action.id)
+            if next(tries) == CHECK_TRIES:
+                return await refuse(gate, action, "provider_error", f"the tool's preview raised {type(error).__name__}")
+            await gate.io.sleep(RETRY_SECONDS)
+        else:
+            return await _claim_and_report(
+                gate, action.id, found.versions, partial(_run, gate, function, context, found)
+            )
 
 
 async def refuse(gate: Connection, action: Action, code: str, message: str) -> Outcome | None:
@@ -50,28 +74,34 @@ async def refuse(gate: Connection, action: Action, code: str, message: str) -> O
     return await _claim_and_report(gate, action.id, call_of(action).versions, report)
 
 
-async def _look_again(gate: Connection, function: Function, action: Action) -> tuple[Versions, Preview | None]:
-    """The version of each record that was shown with one, and the second preview if they came from one.
+def _is_revised(action: Action) -> bool:
+    return bool(action.origin and action.origin.input_changes)
 
-    A record that is gone has none, which makes it stale.
-    """
+
+async def _check(io: Io, function: Function, action: Action) -> _Check:
+    """Reads the records' versions, and previews the input again. It raises what may pass, such as an outage."""
     call = call_of(action)
-    if not call.versions:
-        return {}, None
-    arguments = function.arguments(action.input)
-    versions: Versions = {}
-    preview = None
+    try:
+        arguments = function.arguments(action.input)
+    except CountersignError as error:
+        # A revision that doesn't fit the function can be neither checked nor run.
+        return _Check(call.versions, refusal=error)
+    current: Versions = {}
+    preview = refusal = None
     try:
         with during(call):
-            if function.versions:
-                versions = await gate.io.call(partial(function.versions, **arguments))
-            elif function.preview:
-                preview = await gate.io.call(partial(function.preview, **arguments))
-                versions = {record.record_id: record.record_version for record in preview.records}
-    except ToolError as refusal:
+            if function.versions and call.versions:
+                current = await function.call(io, partial(function.versions, **arguments))
+            if function.preview and (_is_revised(action) or not function.versions):
+                preview = await function.call(io, partial(function.preview, **arguments))
+    except ToolError as error:
         # It could be previewed then and can't be now, so what the person saw no longer holds.
-        logger.info("action %s is stale: %s", action.id, refusal)
-    return {record_id: versions.get(record_id) for record_id in call.versions}, preview
+        logger.info("action %s is stale: %s", action.id, error)
+        refusal = error
+    if preview and not function.versions:
+        current = {record.record_id: record.record_version for record in preview.records}
+    # A record that is gone has no version, which makes it stale.
+    return _Check({record_id: current.get(record_id) for record_id in call.versions}, preview, refusal)
 
 
 async def _claim_and_report(
@@ -110,23 +140,24 @@ async def _claim_and_report(
     return await gate.io.shielded(all_steps())
 
 
-async def _run(gate: Connection, function: Function, context: Any, preview: Preview | None, claim: Claim) -> Report:
+async def _run(gate: Connection, function: Function, context: Any, found: _Check, claim: Claim) -> Report:
+    if found.refusal:
+        return _failure(found.refusal.code, found.refusal.message)
     action = claim.pending_action
     with during(replace(call_of(action), record_ids=claim.record_ids, idempotency_key=claim.idempotency_key)):
         try:
             body = function.bind(claim.input, context)
-            if function.preview and action.origin and action.origin.input_changes:
-                arguments = function.arguments(claim.input)
-                preview = preview or await gate.io.call(partial(function.preview, **arguments))
-                _check_values(claim, arguments, preview)
-            _check_records(action, preview)
+            if found.preview:
+                _check_records(claim, found.preview)
+                if _is_revised(action):
+                    _check_values(claim, function.arguments(claim.input), found.preview)
         except (CountersignError, ToolError) as error:
             return _failure(error.code, error.message)
         except Exception as error:
             logger.exception("the input of action %s could not be checked", action.id)
             return _failure("provider_error", f"checking the input raised {type(error).__name__}, and nothing ran")
         try:
-            return {"output": _as_json(await gate.io.call(body))}
+            return {"output": _as_json(await function.call(gate.io, body))}
         except ToolError as error:
             return _failure(error.code, error.message)
         except Exception as error:
@@ -135,19 +166,21 @@ async def _run(gate: Connection, function: Function, context: Any, preview: Prev
             return _failure("outcome_unknown", f"the tool raised {type(error).__name__}")
 
 
-def _check_records(action: Action, preview: Preview | None) -> None:
-    """The gate compares only the records that it showed. A function that skips records writes no others."""
-    shown = {record.record_id for record in action.records}
-    for record in preview.records if preview and not action.skips_records else []:
-        # One without a version is new, and may get another id in each preview.
-        if record.record_id not in shown and record.record_version is not None:
-            raise ToolError("diff_mismatch", f"the call would now change {record.record_id}, which wasn't shown")
+def _check_records(claim: Claim, preview: Preview) -> None:
+    """The gate compares only the versions that it showed. A record without one is new, and its id may vary."""
+    action = claim.pending_action
+    unseen = {it.record_id for it in preview.records if it.record_version is not None} - call_of(action).versions.keys()
+    if action.skips_records:
+        # Its function writes no others.
+        unseen &= set(claim.record_ids)
+    if unseen:
+        raise ToolError("diff_mismatch", f"the call would now change {min(unseen)}, which wasn't shown as existing")
 
 
-def _check_values(claim: Claim, arguments: Mapping[str, Any], preview: Preview | None) -> None:
+def _check_values(claim: Claim, arguments: Mapping[str, Any], preview: Preview) -> None:
     """The gate can't preview a revised input, so its card may promise something else than the function would do."""
     shown = {record.record_id: record for record in claim.pending_action.records}
-    for record in preview.records if preview else []:
+    for record in preview.records:
         if record.record_id in shown and record.record_id in claim.record_ids:
             promised: Mapping[str, Any] = {diff.field: diff.after for diff in shown[record.record_id].field_diff}
             for diff in record.field_diff:

@@ -4,6 +4,7 @@ A framework's approval is only a cue to ask the gate again, so nothing here take
 """
 
 import asyncio
+import hashlib
 import json
 import math
 import time
@@ -16,7 +17,8 @@ from . import _api, _runtime
 from ._connection import Connection
 from ._errors import CountersignError, ToolError
 from ._function import invalid_input
-from ._models import Action, BatchCall, Card, Outcome, Prepared, PreparedBatch
+from ._models import Action, BatchCall, Card, Outcome, Prepared, PreparedBatch, Preview
+from ._runtime import logger
 from ._toolbox import Offer
 from ._write import Write
 
@@ -24,12 +26,14 @@ DENIED = "The user denied it in the conversation."
 SKIPPED = "It was denied or stopped in the conversation."
 # How long a call waits behind one that nobody claims, as when the framework never started that one.
 UNCLAIMED_SECONDS = 15
+# The most that the gate takes.
+MAX_ID_BYTES = 512
 
 
 @dataclass(frozen=True)
 class ModelCall:
     id: str
-    """As the gate knows it."""
+    """As the adapter knows it. `_at_gate` gives the gate's."""
     write: Write
     arguments: Mapping[str, Any] | str
     """Perhaps still as JSON text."""
@@ -99,6 +103,18 @@ async def card_of(gate: Connection, action: Action) -> Card:
     return Card(action_id=batch.actions[0].id, batch_id=batch.id, approval_url=batch.approval_url)
 
 
+def _at_gate(call_id: str) -> str:
+    """An id that the gate wouldn't take is hashed. The model must get its own back, which may carry a signature."""
+    encoded = call_id.encode(errors="surrogatepass")
+    if len(encoded) <= MAX_ID_BYTES and call_id.isprintable():
+        return call_id
+    return f"sha256:{hashlib.sha256(encoded).hexdigest()}"
+
+
+async def find(gate: Connection, conversation_id: str, call_id: str) -> Action | None:
+    return await _api.find(gate, conversation_id, _at_gate(call_id))
+
+
 def new_id() -> str:
     # Nine letters and digits are what the strictest model provider accepts.
     return uuid4().hex[:9]
@@ -108,7 +124,7 @@ async def unused_ids(gate: Connection, conversation_id: str, ids: Iterable[str],
     """For a new turn's calls. Some models say `call_0` every time, which the gate would take for a replay."""
     fresh: list[str] = []
     for id in ids:
-        is_used = not id or id in used or id in fresh or await _api.find(gate, conversation_id, id)
+        is_used = not id or id in used or id in fresh or await find(gate, conversation_id, id)
         fresh.append(new_id() if is_used else id)
     return fresh
 
@@ -137,25 +153,35 @@ class Turn:
 
     async def _replayed(self) -> Action | None:
         """The first call's action, if this very turn was staged. An id alone doesn't show that: models reuse them."""
-        if not (first := await _api.staged_as(self.gate, self.conversation_id, self.calls[0].id)):
+        first_id, *other_ids = (_at_gate(call.id) for call in self.calls)
+        if not (first := await _api.staged_as(self.gate, self.conversation_id, first_id)):
             return None
-        found = [first, *[await _api.staged_as(self.gate, self.conversation_id, call.id) for call in self.calls[1:]]]
+        found = [first, *[await _api.staged_as(self.gate, self.conversation_id, id) for id in other_ids]]
         if not all(found):
-            raise CountersignError("call_id_reused", f"the call id {self.calls[0].id} was used in another turn")
+            raise CountersignError("call_id_reused", f"the call id {first_id} was used in another turn")
         if not all(call.was_staged_as(versions[-1]) for call, versions in zip(self.calls, found, strict=True)):
             # For ids that it knows, the gate stages nothing. It refuses them if the input is another.
             await self.send(with_previews=False)
         return first[0]
 
+    async def _preview(self, call: ModelCall, input: Mapping[str, Any]) -> Preview | None:
+        try:
+            return await call.write.preview(input, self.conversation_id, _at_gate(call.id), self.metadata)
+        except (CountersignError, ToolError):
+            raise
+        except Exception as error:
+            # The exception's text may hold secrets, so it goes to the log and not to the model.
+            logger.exception("the preview of %s raised", call.write.name)
+            raise ToolError("provider_error", f"the tool's preview raised {type(error).__name__}") from error
+
     async def send(self, *, with_previews: bool) -> Prepared | PreparedBatch:
         calls = []
         for call in self.calls:
-            input, preview = call.input(), None
-            if with_previews:
-                preview = await call.write.preview(input, self.conversation_id, call.id, self.metadata)
+            id, input = _at_gate(call.id), call.input()
+            preview = await self._preview(call, input) if with_previews else None
             metadata = None if self.metadata is None else dict(self.metadata)
             calls.append(
-                BatchCall(call_id=call.id, tool_name=call.write.name, input=input, preview=preview, metadata=metadata)
+                BatchCall(call_id=id, tool_name=call.write.name, input=input, preview=preview, metadata=metadata)
             )
         if len(calls) == 1:
             return await _api.prepare(
@@ -190,10 +216,10 @@ async def answer(
     write: Write, conversation_id: str, call_id: str, context: Any, skipped: Collection[str] = ()
 ) -> Answer:
     """Takes a staged call as far as the gate allows. `skipped` has the ids of calls that the framework won't run."""
-    if (action := await _api.find(write.gate, conversation_id, call_id)) is None:
+    if (action := await find(write.gate, conversation_id, call_id)) is None:
         return Answer("Nothing was written: the gate has no record of this call.", is_error=True)
     # A repeat's action has the first call's id, so each is looked up.
-    found = [await _api.find(write.gate, conversation_id, id) for id in skipped if action.batch_id]
+    found = [await find(write.gate, conversation_id, id) for id in skipped if action.batch_id]
     unwanted = {each.id for each in found if each}
     outcome = await write.finish_by(action.id, time.monotonic(), context)
     unclaimed_since: dict[str, float] = {}
@@ -229,7 +255,7 @@ def text_of(outcome: Outcome) -> str:
 
 async def withdraw(gate: Connection, conversation_id: str, call_id: str) -> Action | None:
     """Does what a denial can do without waiting. Answers with the action if that isn't settled as unwritten."""
-    action = await _api.find(gate, conversation_id, call_id)
+    action = await find(gate, conversation_id, call_id)
     if action and action.status == "pending":
         try:
             # An agent can cancel a batch only whole.
@@ -241,7 +267,7 @@ async def withdraw(gate: Connection, conversation_id: str, call_id: str) -> Acti
             if error.code not in ("invalid_status", "expired"):
                 raise
         # A person may have approved or revised it first.
-        later = await _api.find(gate, conversation_id, call_id)
+        later = await find(gate, conversation_id, call_id)
         if later and later.id != action.id:
             return await withdraw(gate, conversation_id, call_id)
         action = later

@@ -81,8 +81,9 @@ class Write:
             call_id=call_id,
             metadata=metadata or {},
         )
+        arguments = self.function.arguments(input)
         with during(call):
-            preview: Preview = await self.gate.io.call(partial(self.function.preview, **self.function.arguments(input)))
+            preview: Preview = await self.function.call(self.gate.io, partial(self.function.preview, **arguments))
         return preview
 
     async def finish(self, action_id: str, *, timeout: float | None = None) -> Outcome:

@@ -20,9 +20,9 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Interrupt, interrupt
 from pydantic import BaseModel, ConfigDict, SkipValidation
 
-from . import _api, _turn
+from . import _turn
 from ._client import AsyncClient, Client
-from ._errors import CountersignError, ToolError
+from ._errors import CountersignError
 from ._function import PreviewFunction, VersionsFunction
 from ._io import BlockingIo, run_blocking
 from ._langchain_function import LangChainFunction, Run
@@ -211,21 +211,21 @@ async def _write(turn: Turn, step: Step | None, run: Run) -> Answer:
 
 
 async def _write_apart(turn: Turn, call: ModelCall, run: Run) -> Answer:
-    try:
-        prepared = await call.write.prepare(call.input(), conversation_id=turn.conversation_id, call_id=call.id)
-    except (CountersignError, ToolError) as error:
-        return Answer(_turn.for_model(error), is_error=True)
+    alone = replace(turn, calls=[call])
+    standing = await alone.stage()
+    if standing.refusal:
+        return Answer(standing.refusal, is_error=True)
     answer = await _turn.answer(call.write, turn.conversation_id, call.id, run)
     try:
         while answer.card:
-            _interrupt(await _question(replace(turn, calls=[call]), answer.card, prepared.ui_part))
+            _interrupt(await _question(alone, answer.card, standing.ui_part))
     except GraphInterrupt as raised:
         if len(turn.calls) == 1:
             raise
         # LangGraph refuses a plain resume if the questions have different ids.
         shared = hashlib.sha256(f"{turn.conversation_id} {turn.calls[0].id}".encode()).hexdigest()[:32]
         raise GraphInterrupt([Interrupt(value=each.value, id=shared) for each in raised.args[0]]) from None
-    if prepared.collapsed:
+    if standing.ui_part is None:
         _use_up_resume()
     return answer
 
@@ -239,7 +239,7 @@ async def _decide_step(whole: Turn, step: Step) -> _Verdict:
     # A replay from an old checkpoint may find all of them answered.
     turn = replace(whole, calls=[call for call in whole.calls if call.id not in answered] or whole.calls)
     # Only the gate knows of an id whose earlier use was trimmed from the history.
-    suffix = step.suffix if await _api.find(turn.gate, turn.conversation_id, turn.calls[0].id + step.suffix) else ""
+    suffix = step.suffix if await _turn.find(turn.gate, turn.conversation_id, turn.calls[0].id + step.suffix) else ""
     standing = await _with_suffix(turn, suffix).stage()
     if standing.is_id_reused and not suffix:
         suffix = step.suffix

@@ -21,7 +21,7 @@ from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 from pydantic import ValidationError
 
-from . import _api, _turn
+from . import _turn
 from ._call import current_call
 from ._client import AsyncClient
 from ._connection import Connection
@@ -73,7 +73,7 @@ async def cards(result: RunResultBase) -> list[Card]:
     for item in getattr(result, "interruptions", []):
         hooks = item.agent.hooks
         if isinstance(hooks, _Hooks) and item.name in hooks.writes:
-            action = await _api.find(hooks.gate, hooks.conversation_of(result.context_wrapper), item.call_id)
+            action = await _turn.find(hooks.gate, hooks.conversation_of(result.context_wrapper), item.call_id)
             if action and not any(action.batch_id and action.batch_id == card.batch_id for card in found):
                 found.append(await _turn.card_of(hooks.gate, action))
     return found
@@ -246,7 +246,7 @@ class _Hooks(AgentHooks[Any]):
             # `always_reject` says no for any id, even that of another tool's call.
             names = {it.name for name, it in self.writes.items() if context.is_tool_approved(name, call_id) is False}
             if names and call_id not in self._run_of(context).denied_ids:
-                action = await _api.find(self.gate, self.conversation_of(context), call_id)
+                action = await _turn.find(self.gate, self.conversation_of(context), call_id)
                 if action and action.tool_name in names:
                     denied.append(call_id)
         return denied
@@ -282,7 +282,7 @@ class _Hooks(AgentHooks[Any]):
             if standing.card:
                 del run.standings[call_id]
             return standing.card is not None
-        action = await _api.find(self.gate, self.conversation_of(context), call_id)
+        action = await _turn.find(self.gate, self.conversation_of(context), call_id)
         return action is not None and action.status == "pending"
 
     async def _invoke(self, offer: Offer, context: ToolContext[Any], arguments: str) -> str:

@@ -37,7 +37,6 @@ from pydantic_core import to_jsonable_python
 from . import _turn
 from ._client import AsyncClient
 from ._connection import Connection
-from ._errors import ToolError
 from ._function import PreviewFunction, VersionsFunction
 from ._models import Card, ToolInfo, WriteGate, parse
 from ._toolbox import FrameworkFunction, Offer, offers
@@ -85,6 +84,7 @@ class _Call:
 class _Function(FrameworkFunction):
     tool: Tool[Any]
     is_async = True
+    refusals = (ModelRetry, ToolFailed)
 
     def __init__(self, tool: Any) -> None:
         super().__init__(tool if isinstance(tool, Tool) else Tool(tool))
@@ -103,17 +103,12 @@ class _Function(FrameworkFunction):
         run_context: Any = context.context if context else None
 
         async def run() -> Any:
-            try:
-                # The framework gave it the model's arguments, which a person may have revised since.
-                if self.tool.args_validator and asyncio.iscoroutine(
-                    check := self.tool.args_validator(run_context, **arguments)
-                ):
-                    await check
-                returned = await asyncio.wait_for(
-                    self.tool.function_schema.call(arguments, run_context), self.tool.timeout
-                )
-            except (ModelRetry, ToolFailed) as error:
-                raise ToolError("tool_failed", error.message) from error
+            # The framework gave it the model's arguments, which a person may have revised since.
+            if self.tool.args_validator and asyncio.iscoroutine(
+                check := self.tool.args_validator(run_context, **arguments)
+            ):
+                await check
+            returned = await asyncio.wait_for(self.tool.function_schema.call(arguments, run_context), self.tool.timeout)
             if context:
                 context.returned = returned
             return returned.return_value if isinstance(returned, ToolReturn) else returned
