@@ -9,6 +9,11 @@ pub fn is_within(pointer: &str, parent: &str) -> bool {
     pointer.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// Whether an earlier call's result will supply the value at `pointer`.
+pub fn is_bound(pointer: &str, bound_pointers: &[String]) -> bool {
+    bound_pointers.iter().any(|bound| is_within(pointer, bound))
+}
+
 pub fn pointers(bindings: &[Binding]) -> Vec<String> {
     bindings.iter().map(|binding| binding.pointer.clone()).collect()
 }

@@ -1,6 +1,6 @@
 //! One method on one path: the input that it takes, and the request that an input makes.
 
-use countersign_domain::bindings::is_within;
+use countersign_domain::bindings;
 use countersign_types::json::pointer_to;
 use countersign_types::{Code, HttpRequest, Result};
 use reqwest::Method;
@@ -196,7 +196,7 @@ impl Operation {
         if let Some((name, _)) = input.as_object().into_iter().flatten().find(|(name, _)| !is_part(name)) {
             return Err(invalid("this tool has no such field", &pointer_to("", name)));
         }
-        let is_bound = |pointer: &str| bound_pointers.iter().any(|bound| is_within(pointer, bound));
+        let is_bound = |pointer: &str| bindings::is_bound(pointer, bound_pointers);
         let encode = |styles: &Styles, pointer: &str, keeps_null: bool| match input.pointer(pointer) {
             None | Some(Value::Null) => Ok(String::new()),
             Some(Value::Object(fields)) => {

@@ -1,6 +1,6 @@
 //! A write's preview from a GET. The record's version is its strong ETag, or else a hash of it.
 
-use countersign_domain::bindings::is_within;
+use countersign_domain::bindings;
 use countersign_domain::caller::Requester;
 use countersign_domain::keys::digest;
 use countersign_types::{Code, HttpRequest, Preview, RecordChange, Result};
@@ -118,7 +118,7 @@ impl BoundTool<'_> {
 
     /// None if the tool has no preview, or its record depends on an earlier call.
     async fn look_ahead(&self, asked: &PreviewRequest<'_>) -> Result<Option<(&Lookup, Seen)>> {
-        let is_bound = |pointer: &String| asked.bound_pointers.iter().any(|bound| is_within(pointer, bound));
+        let is_bound = |pointer: &String| bindings::is_bound(pointer, asked.bound_pointers);
         let lookup = self.route.lookup.as_ref().filter(|own| !own.arguments.iter().any(|(_, _, from)| is_bound(from)));
         let Some(lookup) = lookup else { return Ok(None) };
         let seen = self.look(asked.input, asked.requester).await?;
