@@ -1,17 +1,18 @@
 //! Sheds overload before it is read into memory. Nothing queues here.
 
 use std::cell::RefCell;
-use std::sync::LazyLock;
+use std::pin::pin;
+use std::sync::{Arc, LazyLock, Mutex};
 
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 use countersign_domain::config::Limits;
-use countersign_sharing::{Holder, Place, Places};
+use countersign_sharing::{Holder, Place, Places, lock};
 use countersign_types::{Code, Error, Result};
 use opentelemetry::metrics::Counter;
 
-use crate::body_budget::BodyBudget;
+use crate::body_budget::{BodyBudget, Share};
 
 /// One tenant may have seven eighths of the places.
 const TENANT_APPETITE: usize = 7;
@@ -46,6 +47,7 @@ pub struct Admission {
 /// What one request holds.
 struct Seat {
     place: Place,
+    body: Arc<Mutex<Share>>,
     is_among_waits: bool,
     tenant: Option<Holder>,
     /// Where it may go if its tenant has had its share of the present lane.
@@ -84,7 +86,8 @@ impl Admission {
         }
     }
 
-    pub async fn run(&self, purpose: Purpose, request: Request, next: Next) -> Result<Response> {
+    /// Gives the request's place with its answer, which may take long to send.
+    pub async fn run(&self, purpose: Purpose, request: Request, next: Next) -> Result<(Response, Option<Place>)> {
         let (mut lane, mut fallback) = match purpose {
             Purpose::Work => (&self.work, None),
             Purpose::Wait => (&self.waits, None),
@@ -97,16 +100,20 @@ impl Admission {
                 None => lane = fallback.take().ok_or_else(|| overloaded(lane.limit))?,
             }
         };
+        let (request, body) = if purpose == Purpose::Finish { &self.reports } else { &self.bodies }.meter(request);
         let seat = Seat {
             place,
+            body: body.clone(),
             is_among_waits: std::ptr::eq(lane, &self.waits),
             tenant: None,
             fallback: fallback.cloned(),
             limit: lane.limit,
             waits: self.waits.clone(),
         };
-        let bodies = if purpose == Purpose::Finish { &self.reports } else { &self.bodies };
-        SEAT.scope(seat.into(), bodies.run(request, next)).await
+        let mut seated = pin!(SEAT.scope(seat.into(), next.run(request)));
+        let response = seated.as_mut().await;
+        lock(&body).check()?;
+        Ok((response, seated.take_value().map(|seat| seat.into_inner().place)))
     }
 }
 
@@ -121,10 +128,12 @@ fn with_seat(change: impl FnOnce(&mut Seat) -> Result<()>) -> Result<()> {
     SEAT.try_with(|seat| change(&mut seat.borrow_mut())).unwrap_or(Ok(()))
 }
 
-/// Counts the current request against its tenant, once its token has been checked.
-pub(crate) fn charge_to(tenant_id: &str) -> Result<()> {
+/// Counts the current request against its tenant. Call it once.
+pub fn charge_to(tenant_id: &str) -> Result<()> {
     with_seat(|seat| {
-        if seat.place.assign(*seat.tenant.insert(tenant_share(tenant_id))) {
+        let tenant = *seat.tenant.insert(tenant_share(tenant_id));
+        lock(&seat.body).assign(tenant)?;
+        if seat.place.assign(tenant) {
             return Ok(());
         }
         let lane = seat.fallback.take().ok_or_else(|| overloaded(&format!("this tenant's share of {}", seat.limit)))?;

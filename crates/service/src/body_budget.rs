@@ -1,14 +1,12 @@
 //! Bounds the request bodies that a process holds at once.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
-use axum::middleware::Next;
-use axum::response::Response;
+use countersign_sharing::{Holder, Place, Places, lock};
 use countersign_types::Result;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, timeout_at};
@@ -23,34 +21,23 @@ const SMALL: usize = 64 << 10;
 const HEAD: usize = 5;
 
 pub struct BodyBudget {
-    bytes_held: Arc<AtomicUsize>,
+    bytes: Places,
     largest_request: usize,
 }
 
 /// One request's part of the bytes that are held, which it gives back when it is answered.
-struct Share {
-    of: Arc<AtomicUsize>,
-    bytes: AtomicUsize,
-    was_refused: AtomicBool,
+pub struct Share {
+    bytes: Place,
+    was_refused: bool,
 }
 
 impl Share {
-    /// Whether there is room for the share to be this large.
-    fn grow_to(&self, bytes: usize, room: usize) -> bool {
-        let more = bytes.saturating_sub(self.bytes.load(Ordering::Relaxed));
-        if bytes <= SMALL {
-            return true;
-        }
-        let fits = self
-            .of
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |held| Some(held + more).filter(|held| *held <= room))
-            .is_ok();
-        if fits {
-            self.bytes.fetch_add(more, Ordering::Relaxed);
-        } else {
-            self.was_refused.store(true, Ordering::Relaxed);
-        }
-        fits
+    pub fn assign(&mut self, tenant: Holder) -> Result<()> {
+        if self.bytes.assign(tenant) { Ok(()) } else { Err(overloaded("this tenant's share of large requests")) }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.was_refused { Err(overloaded("too many large requests at once")) } else { Ok(()) }
     }
 }
 
@@ -58,12 +45,6 @@ impl Share {
 fn announced_length(head: &[u8]) -> Option<usize> {
     let [_, length @ ..] = *head.first_chunk::<HEAD>()?;
     Some(u32::from_be_bytes(length) as usize)
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.of.fetch_sub(*self.bytes.get_mut(), Ordering::Relaxed);
-    }
 }
 
 fn in_time(body: Body) -> impl Stream<Item = Result<axum::body::Bytes, axum::Error>> {
@@ -77,11 +58,12 @@ fn in_time(body: Body) -> impl Stream<Item = Result<axum::body::Bytes, axum::Err
 impl BodyBudget {
     /// It holds twice the largest request in all.
     pub fn new(largest_request: usize) -> Self {
-        Self { bytes_held: Arc::default(), largest_request }
+        Self { bytes: Places::new(largest_request.saturating_mul(2)), largest_request }
     }
 
-    pub async fn run(&self, request: Request, next: Next) -> Result<Response> {
-        let share = Arc::new(Share { of: self.bytes_held.clone(), bytes: 0.into(), was_refused: false.into() });
+    /// The share grows as the request's body is read.
+    pub fn meter(&self, request: Request) -> (Request, Arc<Mutex<Share>>) {
+        let share = Arc::new(Mutex::new(Share { bytes: self.bytes.empty_place(), was_refused: false }));
         let (charged, largest) = (share.clone(), self.largest_request);
         let (mut head, mut received) = (Vec::new(), 0);
         let is_grpc =
@@ -92,13 +74,10 @@ impl BodyBudget {
             // One that is too large is refused for that, by name, before anything is set aside.
             let announced = announced_length(&head).filter(|length| is_grpc && *length <= largest);
             received += chunk.len();
-            let fits = charged.grow_to(announced.unwrap_or(0).max(received), largest.saturating_mul(2));
-            if fits { Ok(chunk) } else { Err(axum::Error::new("too many bytes are held")) }
+            let (bytes, mut share) = (announced.unwrap_or(0).max(received), lock(&charged));
+            share.was_refused |= bytes > SMALL && !share.bytes.grow_to(bytes);
+            if share.was_refused { Err(axum::Error::new("too many bytes are held")) } else { Ok(chunk) }
         };
-        let response = next.run(request.map(|body| Body::from_stream(in_time(body).map(charge)))).await;
-        if share.was_refused.load(Ordering::Relaxed) {
-            return Err(overloaded("too many large requests at once"));
-        }
-        Ok(response)
+        (request.map(|body| Body::from_stream(in_time(body).map(charge))), share)
     }
 }

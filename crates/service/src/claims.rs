@@ -1,4 +1,6 @@
-//! From a verified token's claims to a caller.
+//! From a token's claims to a caller.
+
+use std::collections::BTreeMap;
 
 use countersign_domain::caller::{Agent, Bearer, Caller, EVERY_TENANT, Features, Person, Requester, Worker};
 use countersign_domain::config::{CallerKind, ClaimPaths, Issuer};
@@ -12,6 +14,13 @@ pub fn rejected(why: impl std::fmt::Display) -> Error {
 
 pub fn claim<'a>(claims: &'a Value, path: &str) -> &'a Value {
     if path.starts_with('/') { claims.pointer(path).unwrap_or(&Value::Null) } else { &claims[path] }
+}
+
+/// Nothing is verified, so it may decide whose turn it is, and never what is allowed.
+pub fn claimed_tenant(issuers: &BTreeMap<String, Issuer>, token: &str) -> Option<String> {
+    let claims = jsonwebtoken::dangerous::insecure_decode::<Value>(token).ok()?.claims;
+    let mut named = issuers.values().filter(|issuer| claims["iss"] == issuer.issuer);
+    named.find_map(|issuer| Some(bearer(issuer, &claims).ok()?.tenant_id().to_owned()))
 }
 
 pub fn bearer(issuer: &Issuer, claims: &Value) -> Result<Bearer> {

@@ -13,8 +13,9 @@ pub mod telemetry;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use admission::{Admission, Purpose, begin_waiting, overloaded, tenant_share};
+pub use admission::{Admission, Purpose, begin_waiting, charge_to, overloaded, tenant_share};
 pub use auth::Authenticator;
+pub use claims::claimed_tenant;
 use countersign_domain::caller::{Bearer, Caller};
 use countersign_domain::config::Config;
 use countersign_domain::view::Views;
@@ -63,7 +64,7 @@ impl Gate {
         let (metadata, _, message) = request.into_parts();
         let answer = async {
             let bearer = self.auth.bearer(bearer_token(&metadata)?).await?;
-            admission::charge_to(bearer.tenant_id())?;
+            charge_to(bearer.tenant_id())?;
             handle(bearer, message).await
         };
         answer.await.map(Response::new).map_err(to_status)

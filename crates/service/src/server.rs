@@ -65,7 +65,8 @@ impl Gate {
             let (admission, path) = (admission.clone(), request.uri().path());
             let (span, purpose) = (telemetry::request_span(path, request.headers()), purpose_of(path));
             let answer = async move {
-                admission.run(purpose, request, next).await.unwrap_or_else(|error| to_status(error).into_http())
+                let answer = admission.run(purpose, request, next).await;
+                answer.map_or_else(|error| to_status(error).into_http(), |(response, _place)| response)
             };
             answer.instrument(span)
         });

@@ -39,24 +39,33 @@ struct State {
 pub struct Place {
     of: Places,
     holders: Vec<Holder>,
+    /// How many places it counts as.
+    size: usize,
 }
 
 impl State {
-    fn take(&mut self, holders: &[Holder]) -> bool {
-        let may_have = |holder: &Holder| self.held.get(&holder.id).is_none_or(|n| *n < holder.appetite * self.free);
-        let is_granted = self.free > 0 && holders.iter().all(may_have);
+    fn take(&mut self, holders: &[Holder], size: usize) -> bool {
+        let Some(left) = self.free.checked_sub(size) else { return false };
+        let may_have = |holder: &Holder| {
+            self.held.get(&holder.id).is_none_or(|held| held + size <= holder.appetite.saturating_mul(left + 1))
+        };
+        let is_granted = size == 0 || holders.iter().all(may_have);
         if is_granted {
-            self.free -= 1;
-            holders.iter().for_each(|holder| *self.held.entry(holder.id).or_default() += 1);
+            self.count(holders, size);
         }
         is_granted
     }
 
-    fn give_back(&mut self, holders: &[Holder]) {
-        self.free += 1;
+    fn count(&mut self, holders: &[Holder], size: usize) {
+        self.free -= size;
+        holders.iter().filter(|_| size > 0).for_each(|holder| *self.held.entry(holder.id).or_default() += size);
+    }
+
+    fn give_back(&mut self, holders: &[Holder], size: usize) {
+        self.free += size;
         for holder in holders {
-            if let Some(count @ 2..) = self.held.remove(&holder.id) {
-                self.held.insert(holder.id, count - 1);
+            if let Some(held) = self.held.remove(&holder.id).filter(|held| *held > size) {
+                self.held.insert(holder.id, held - size);
             }
         }
     }
@@ -69,7 +78,7 @@ impl Places {
 
     /// The place counts against each of the holders.
     pub fn try_take(&self, holders: &[Holder]) -> Option<Place> {
-        let is_granted = lock(&self.0).take(holders);
+        let is_granted = lock(&self.0).take(holders, 1);
         is_granted.then(|| self.place(holders.into()))
     }
 
@@ -79,7 +88,7 @@ impl Places {
             let (grant, granted) = oneshot::channel();
             {
                 let mut state = lock(&self.0);
-                if state.take(holders) {
+                if state.take(holders, 1) {
                     return self.place(holders.into());
                 }
                 state.queue.push_back((holders.into(), grant));
@@ -90,22 +99,35 @@ impl Places {
         }
     }
 
+    /// One of no size, which can [grow](Place::grow_to).
+    pub fn empty_place(&self) -> Place {
+        Place { of: self.clone(), holders: Vec::new(), size: 0 }
+    }
+
     fn place(&self, holders: Vec<Holder>) -> Place {
-        Place { of: self.clone(), holders }
+        Place { of: self.clone(), holders, size: 1 }
     }
 }
 
 impl Place {
     /// Counts it against a holder who wasn't known when it was taken. False if that one has had their share.
     pub fn assign(&mut self, holder: Holder) -> bool {
-        let (mut state, holders) = (lock(&self.of.0), [&self.holders[..], &[holder]].concat());
-        state.give_back(&self.holders);
-        let is_granted = state.take(&holders);
+        self.change([&self.holders[..], &[holder]].concat(), self.size)
+    }
+
+    /// False if there is no room, or one of its holders has had their share.
+    pub fn grow_to(&mut self, size: usize) -> bool {
+        size <= self.size || self.change(self.holders.clone(), size)
+    }
+
+    fn change(&mut self, holders: Vec<Holder>, size: usize) -> bool {
+        let mut state = lock(&self.of.0);
+        state.give_back(&self.holders, self.size);
+        let is_granted = state.take(&holders, size);
         if is_granted {
-            self.holders = holders;
+            (self.holders, self.size) = (holders, size);
         } else {
-            state.free -= 1;
-            self.holders.clear();
+            state.count(&self.holders, self.size);
         }
         is_granted
     }
@@ -114,12 +136,12 @@ impl Place {
 impl Drop for Place {
     fn drop(&mut self) {
         let (mut state, mut granted, mut at) = (lock(&self.of.0), Vec::new(), 0);
-        state.give_back(&self.holders);
+        state.give_back(&self.holders, self.size);
         let mut queue = std::mem::take(&mut state.queue);
         while let Some((holders, grant)) = queue.get(at).filter(|_| state.free > 0) {
             if grant.is_closed() {
                 queue.remove(at);
-            } else if state.take(holders) {
+            } else if state.take(holders, 1) {
                 granted.extend(queue.remove(at));
             } else {
                 at += 1;
@@ -157,11 +179,23 @@ mod tests {
         assert!(queued.now_or_never().is_some());
     }
 
+    #[test]
+    fn a_place_grows_within_its_holders_share_and_the_first_may_be_of_any_size() {
+        let places = Places::new(100);
+        let [mut first, mut second, mut other] = ["greedy", "greedy", "modest"].map(|name| {
+            let mut place = places.empty_place();
+            assert!(place.assign(Holder::new(name, 1)));
+            place
+        });
+        assert!(first.grow_to(40) && second.grow_to(10) && !second.grow_to(11));
+        assert!(other.grow_to(50) && !other.grow_to(51));
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn no_place_is_lost_or_made_up(steps in prop::collection::vec((0..4, 0..3, 0..8_usize), 0..60)) {
+        fn no_place_is_lost_or_made_up(steps in prop::collection::vec((0..5, 0..3_usize, 0..8_usize), 0..60)) {
             let places = Places::new(4);
             let (mut held, mut waiting) = (Vec::<Place>::new(), Vec::new());
             for (step, name, at) in steps {
@@ -170,10 +204,12 @@ mod tests {
                     0 => waiting.push(Box::pin(async move { places.take(&[holder]).await })),
                     1 if at < held.len() => drop(held.remove(at)),
                     2 if at < waiting.len() => drop(waiting.remove(at)),
+                    3 if at < held.len() => _ = held[at].grow_to(name),
                     _ => held.extend(places.try_take(&[]).and_then(|mut place| place.assign(holder).then_some(place))),
                 }
                 waiting.retain_mut(|waiter| waiter.now_or_never().map(|place| held.push(place)).is_none());
-                prop_assert!(held.len() <= 4 && (waiting.is_empty() || !held.is_empty()));
+                let taken: usize = held.iter().map(|place| place.size).sum();
+                prop_assert!(taken <= 4 && (waiting.is_empty() || taken > 0));
             }
             drop((held, waiting));
             let state = lock(&places.0);

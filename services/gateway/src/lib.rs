@@ -13,6 +13,7 @@ mod sign_in;
 mod slack;
 mod trace;
 
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::Response;
@@ -20,7 +21,7 @@ use countersign_client::Client;
 use countersign_domain::config::Config;
 use countersign_proto::internal::gateway_service_client::GatewayServiceClient;
 use countersign_service::{Admission, Listener, Purpose, health, with_reflection};
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt};
 pub use mcp::{DEFAULT_WAIT_SECONDS, serve_stdio};
 pub use sign_in::write_link;
 use std::path::PathBuf;
@@ -92,7 +93,17 @@ async fn admit(State(gateway): State<Shared>, request: Request, next: Next) -> a
         Some("confirm" | "claimable") => Purpose::WorkOrWait,
         Some("wait") if until_claimable => Purpose::WorkOrWait,
         Some("wait" | "changes" | "mcp") => Purpose::Wait,
+        _ if request.uri().path() == "/api/ai/events" => Purpose::Wait,
         _ => Purpose::Work,
     };
-    Ok(gateway.admission.run(purpose, request, next).await?)
+    let (response, place) = gateway.admission.run(purpose, request, next).await?;
+    if response.body().size_hint().exact().is_some() {
+        return Ok(response);
+    }
+    // An answer that streams is still at work, and holds memory for as long as its reader stalls.
+    Ok(response.map(|body| {
+        Body::from_stream(body.into_data_stream().inspect(move |_| {
+            let _held = &place;
+        }))
+    }))
 }

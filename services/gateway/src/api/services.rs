@@ -3,6 +3,7 @@
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use countersign_client::Client;
+use countersign_service::{charge_to, claimed_tenant};
 use countersign_types::{Code, Result};
 
 use super::error::{ApiError, ApiResult};
@@ -24,7 +25,11 @@ impl Services {
     /// For an answer that goes on for long, in which a session may be renewed or ended.
     pub async fn renewed(self) -> Result<Self> {
         let token = self.gateway.token(&self.credentials).await?;
-        Ok(Self { prepare: self.prepare.with_token(&token)?, execution: self.execution.with_token(&token)?, ..self })
+        self.with_token(&token)
+    }
+
+    fn with_token(self, token: &str) -> Result<Self> {
+        Ok(Self { prepare: self.prepare.with_token(token)?, execution: self.execution.with_token(token)?, ..self })
     }
 
     /// Tabs share a cookie, so someone else may have signed in since a page was drawn.
@@ -51,7 +56,13 @@ impl FromRequestParts<Shared> for Services {
         let traced = |client: &Client| traceparent.into_iter().fold(client.clone(), Client::with_traceparent);
         let (prepare, execution, credentials) =
             (traced(&gateway.prepare), traced(&gateway.execution), gateway.credentials(request)?);
-        let services = Self { prepare, execution, gateway: gateway.clone(), credentials }.renewed().await?;
+        let token = gateway.token(&credentials).await?;
+        // A tenant's shares of several services add up to more than the gateway has. A token that names another
+        // tenant is refused by the service, so no caller gets work done on another's share.
+        if let Some(tenant_id) = claimed_tenant(&gateway.config.issuers, &token) {
+            charge_to(&tenant_id)?;
+        }
+        let services = Self { prepare, execution, gateway: gateway.clone(), credentials }.with_token(&token)?;
         if let Some(shown) = request.headers.get(PERSON_HEADER) {
             services.check_person(shown.as_bytes()).await?;
         }
