@@ -2,10 +2,13 @@
 -- replica. Without $4, large ones come as null, and are left to a statement that holds nobody else up.
 SELECT asked.n AS "position!", clock_timestamp() AS "read_at!",
        CASE WHEN $4 OR (
-           pg_column_size(normalized_input) + pg_column_size(records) + coalesce(pg_column_size(execution_result), 0) < 4096
+           pg_column_size(normalized_input) + pg_column_size(records) + pg_column_size(failed_records)
+           + coalesce(pg_column_size(execution_result), 0) + coalesce(pg_column_size(side_effects_summary), 0)
+           + coalesce(pg_column_size(plan), 0) + coalesce(pg_column_size(http_request), 0) < 4096
            -- The size of a compressed value says little.
-           AND coalesce(pg_column_compression(normalized_input), pg_column_compression(records), pg_column_compression(plan),
-                        pg_column_compression(execution_result), pg_column_compression(side_effects_summary)) IS NULL
+           AND coalesce(pg_column_compression(normalized_input), pg_column_compression(records), pg_column_compression(failed_records),
+                        pg_column_compression(execution_result), pg_column_compression(side_effects_summary),
+                        pg_column_compression(plan), pg_column_compression(http_request)) IS NULL
        ) THEN to_json(a)::text END AS action,
        CASE WHEN resolved_at IS NOT NULL THEN ai_action_descendants(a.id) END AS descendants,
        ARRAY(

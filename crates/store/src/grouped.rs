@@ -63,7 +63,8 @@ impl<M: Member> Grouped<M> {
     pub async fn ask(&self, pool: &Pool, member: M) -> sqlx::Result<Option<M::Answer>> {
         let member = Arc::new(member);
         if !member.is_large() {
-            let pool = pool.clone();
+            // A group takes one connection however many ask, and is no one tenant's.
+            let pool = pool.with_reserve();
             let joined = self.0.join((), member.clone(), move |members| run_together(pool.clone(), members));
             let shared = tokio::time::timeout(TIME_LIMIT, joined).await.map_err(|_| too_slow())?;
             if let Some(answer) = shared.transpose().map_err(io::Error::other)?.flatten() {

@@ -1,8 +1,9 @@
+use countersign_domain::action::StoredAction;
 use countersign_domain::ids::ActionId;
-use countersign_types::{HistoryEntry, Result, Step};
+use countersign_types::{ExecutionResult, HistoryEntry, Result, Step};
 use serde_json::Value;
 
-use crate::{Store, uuids};
+use crate::{Store, json_text, uuids};
 
 impl Store {
     /// Oldest first.
@@ -15,6 +16,13 @@ impl Store {
             detail: row.detail.unwrap_or_default(),
         });
         self.run(async |db| query.fetch_all(db).await).await
+    }
+
+    /// For a result that came after its lease was lost.
+    pub async fn note_late_result(&self, action: &StoredAction, result: &ExecutionResult) -> Result<()> {
+        let (id, tenant_id) = (action.id().0, &action.staged.requester.tenant_id);
+        let query = sqlx::query_file!("queries/note_late_result_if_new.sql", id, tenant_id, json_text(result));
+        self.run(async |db| query.execute(db).await).await.map(drop)
     }
 
     /// For steps that change no state. A transition writes its own step in the same statement.

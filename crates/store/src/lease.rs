@@ -42,7 +42,8 @@ pub enum Start {
     LeaseLost,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// In the order that a lease goes through.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Renewal {
     Held,
     PastDeadline,

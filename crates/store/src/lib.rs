@@ -83,6 +83,16 @@ impl Store {
         Ok(Self { pool, groups: Arc::default() })
     }
 
+    /// For work that carries an approved write to its end. Some connections are kept for it.
+    pub fn for_runs(&self) -> Self {
+        Self { pool: self.pool.with_reserve(), groups: self.groups.clone() }
+    }
+
+    /// For what a caller may ask any number of times at once. It leaves connections to the other tenants.
+    pub fn for_tenant(&self, tenant_id: &str) -> Self {
+        Self { pool: self.pool.for_tenant(tenant_id), groups: self.groups.clone() }
+    }
+
     pub async fn now(&self) -> Result<OffsetDateTime> {
         let query = sqlx::query_scalar!(r#"SELECT clock_timestamp() AS "now!""#);
         self.run(async |db| query.fetch_one(db).await).await

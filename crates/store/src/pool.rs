@@ -1,4 +1,4 @@
-//! sqlx's pool, without the ping that it sends each time a connection comes back.
+//! sqlx's pool, with fair turns, and without the ping that it sends each time a connection comes back.
 //!
 //! The ping is there for work that failed or was cancelled. After work that ended well it is a wasted round trip, so
 //! such a connection stays out of sqlx's pool for a moment, and the next caller gets the one that was used last.
@@ -9,10 +9,11 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use countersign_receipts::sql_state;
-use countersign_sharing::lock;
+use countersign_sharing::{Holder, Place, Places, lock};
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, Postgres};
+use tokio::time::timeout;
 
 const SIZE: u32 = 16;
 /// The gate keeps this time itself, since a server that is frozen can't.
@@ -21,21 +22,43 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone)]
-pub struct Pool(Arc<Shared>);
+pub struct Pool {
+    shared: Arc<Shared>,
+    /// Whose shares this handle's work comes out of.
+    holders: Vec<Holder>,
+}
 
 #[derive(Debug)]
 struct Shared {
+    turns: Places,
     cold: PgPool,
     warm: Mutex<Vec<(PoolConnection<Postgres>, Instant)>>,
     /// Each caller in sqlx's queue holds a clone. It can't see a warm connection, so none is kept while it waits.
     waiting: Arc<()>,
 }
 
+/// A connection that may be in the middle of a statement.
+struct Busy(Option<(PoolConnection<Postgres>, Place)>);
+
+/// A statement goes on after its caller has left, so the turn lasts until the connection answers again.
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let Some((mut connection, turn)) = self.0.take() else { return };
+        tokio::spawn(async move {
+            let _turn = turn;
+            if !matches!(timeout(TIME_LIMIT, connection.ping()).await, Ok(Ok(()))) {
+                drop(connection.detach());
+            }
+        });
+    }
+}
+
 impl Pool {
     /// Connects on first use. `on_connect` is SQL for each new session.
     pub fn new(options: PgConnectOptions, size: Option<u32>, acquire_timeout: Duration, on_connect: String) -> Self {
+        let size = size.unwrap_or(SIZE);
         let cold = PgPoolOptions::new()
-            .max_connections(size.unwrap_or(SIZE))
+            .max_connections(size)
             .acquire_timeout(acquire_timeout)
             .test_before_acquire(false)
             .before_acquire(|connection, pooled| {
@@ -51,17 +74,30 @@ impl Pool {
                 Box::pin(async move { sqlx::raw_sql(sql).execute(connection).await.map(drop) })
             })
             .connect_lazy_with(options);
-        let shared = Arc::new(Shared { cold, warm: Mutex::default(), waiting: Arc::default() });
+        let turns = Places::new(size as usize);
+        let shared = Arc::new(Shared { turns, cold, warm: Mutex::default(), waiting: Arc::default() });
         tokio::spawn(cool_down(Arc::downgrade(&shared)));
-        Self(shared)
+        Self { shared, holders: vec![Holder::new(None::<&str>, 3)] }
+    }
+
+    /// Other work leaves it a quarter of the connections.
+    pub fn with_reserve(&self) -> Self {
+        Self { shared: self.shared.clone(), holders: Vec::new() }
+    }
+
+    /// One tenant gets half of the connections at most.
+    pub fn for_tenant(&self, tenant_id: &str) -> Self {
+        Self { shared: self.shared.clone(), holders: [&self.holders[..], &[Holder::new(Some(tenant_id), 1)]].concat() }
     }
 
     /// For work that has ended any transaction, and read all its rows, if it succeeds.
     pub async fn run<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> sqlx::Result<T> {
-        let (value, connection) = self.in_time(work).await?;
-        let mut warm = self.0.still_warm();
-        if Arc::strong_count(&self.0.waiting) == 1 {
-            warm.push((connection, Instant::now()));
+        let (value, mut busy) = self.in_time(work).await?;
+        if let Some((connection, _turn)) = busy.0.take() {
+            let mut warm = self.shared.still_warm();
+            if Arc::strong_count(&self.shared.waiting) == 1 {
+                warm.push((connection, Instant::now()));
+            }
         }
         Ok(value)
     }
@@ -71,30 +107,34 @@ impl Pool {
         Ok(self.in_time(work).await?.0)
     }
 
+    /// It waits for no turn either.
     pub async fn without_time_limit(&self) -> sqlx::Result<PoolConnection<Postgres>> {
         let _waiting = {
-            let mut warm = self.0.still_warm();
+            let mut warm = self.shared.still_warm();
             if let Some((connection, _)) = warm.pop() {
                 return Ok(connection);
             }
-            self.0.waiting.clone()
+            self.shared.waiting.clone()
         };
-        self.0.cold.acquire().await
+        self.shared.cold.acquire().await
     }
 
     async fn in_time<T>(
         &self,
         work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
-    ) -> sqlx::Result<(T, PoolConnection<Postgres>)> {
-        let mut connection = self.without_time_limit().await?;
-        let error = match tokio::time::timeout(TIME_LIMIT, work(&mut connection)).await {
-            Ok(Ok(value)) => return Ok((value, connection)),
+    ) -> sqlx::Result<(T, Busy)> {
+        let patience = self.shared.cold.options().get_acquire_timeout();
+        let turn = timeout(patience, self.shared.turns.take(&self.holders)).await.or(Err(sqlx::Error::PoolTimedOut))?;
+        let mut busy = Busy(None);
+        let (connection, _) = busy.0.insert((self.without_time_limit().await?, turn));
+        let error = match timeout(TIME_LIMIT, work(connection)).await {
+            Ok(Ok(value)) => return Ok((value, busy)),
             Ok(Err(error)) if !is_read_only(&error) => return Err(error),
             Ok(Err(error)) => error,
             Err(_) => too_slow(),
         };
         // After a failover this connection leads nowhere, or to a standby. A new one may find the primary.
-        drop(connection.detach());
+        drop(busy.0.take().map(|(connection, _)| connection.detach()));
         Err(error)
     }
 }

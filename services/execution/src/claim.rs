@@ -19,7 +19,7 @@ impl Execution {
     /// The calling agent's own action, on a tool that its runtime runs.
     pub async fn runtime_action(&self, bearer: Bearer, id: ActionId) -> Result<Proposal> {
         let agent = self.acting_on(bearer, id).await?.agent()?;
-        let proposal = self.visible(&Caller::Agent(agent), ProposalId::Action(id)).await?;
+        let proposal = self.visible_in(&self.run_store, &Caller::Agent(agent), ProposalId::Action(id)).await?;
         if !proposal.first().staged.runs_in_runtime {
             return Err(Code::InvalidRequest.error("the gate runs this tool itself; wait for its outcome"));
         }
@@ -34,7 +34,7 @@ impl Execution {
             NextStep::AwaitReport(holder) if holder == claim => self.try_claim(action, claim, Vec::new()).await?,
             _ => None,
         };
-        let action = self.gate.store.reload(action).await?;
+        let action = self.run_store.reload(action).await?;
         let to_write = action.written_records().into_iter().filter(|_| approved.is_some());
         let record_ids = to_write.map(|record| record.record_id.clone()).collect();
         let action = self.gate.views.action(action);
@@ -56,7 +56,7 @@ impl Execution {
         claim: &ClaimId,
         stale: Vec<FailedRecord>,
     ) -> Result<Option<Approved>> {
-        let (store, timing) = (&self.gate.store, &self.gate.config.timing);
+        let (store, timing) = (&self.run_store, &self.gate.config.timing);
         let mut narrowed = action.clone();
         narrowed.failed_records.extend_from_slice(&stale);
         let can_run = stale.is_empty() || (action.staged.skips_stale_records() && !narrowed.has_nothing_left());
@@ -76,7 +76,7 @@ impl Execution {
     }
 
     pub async fn renew(&self, proposal: &Proposal, claim: &ClaimId) -> Result<()> {
-        match self.gate.store.renew_claim(proposal.first(), claim, &self.gate.config.timing).await? {
+        match self.run_store.renew_claim(proposal.first(), claim, &self.gate.config.timing).await? {
             Renewal::Held => Ok(()),
             Renewal::PastDeadline => {
                 Err(Code::DeadlineExceeded.error("the action's deadline has passed; report at once"))

@@ -9,7 +9,7 @@ use countersign_domain::ids::ProposalId;
 use countersign_domain::phase::{NextStep, Phase, next_step};
 use countersign_domain::policy::Access;
 use countersign_domain::verdict::{Selection, Verdict};
-use countersign_events::Topic;
+use countersign_events::{Topic, Watch};
 use countersign_providers::OpenTool;
 use countersign_service::telemetry::{link_to, traceparent};
 use countersign_service::{begin_waiting, overloaded, tenant_share};
@@ -43,7 +43,7 @@ impl Execution {
     ) -> Result<Proposal> {
         let longest = self.gate.config.timing.confirm_wait();
         let wait = wait_seconds.map_or(longest, |seconds| longest.min(Duration::from_secs(seconds.into())));
-        let watch = self.gate.bus.waiters.watch(Topic::End(id));
+        let mut watch = self.gate.bus.waiters.watch(Topic::End(id));
 
         // tonic drops a handler whose caller has left, and a dropped query still commits. The action would have no run.
         let ((tell, told), this, span) = (oneshot::channel(), self.clone(), Span::current());
@@ -63,7 +63,7 @@ impl Execution {
         }
         let deadline = Instant::now() + wait;
         if wait_seconds.is_none() && proposal.actions().iter().any(|action| action.staged.runs_in_runtime) {
-            return self.wait_while_claimed(id, proposal, deadline).await;
+            return self.wait_while_claimed(&mut watch, id, proposal, deadline).await;
         }
         // This replica's own run of a single action brings the ending with it, which saves reading it back.
         if let ProposalId::Action(_) = id
@@ -71,14 +71,18 @@ impl Execution {
         {
             return Ok(Proposal::new(vec![ended], proposal.read_at).unwrap_or(proposal));
         }
-        self.wait_until(watch, id, proposal, deadline, Proposal::has_ended).await
+        self.wait_until(&mut watch, id, proposal, deadline, Proposal::has_ended).await
     }
 
     /// A runtime that is waiting claims at once. One that isn't may be waiting for this very answer.
-    async fn wait_while_claimed(&self, id: ProposalId, mut proposal: Proposal, deadline: Instant) -> Result<Proposal> {
+    async fn wait_while_claimed(
+        &self,
+        watch: &mut Watch,
+        id: ProposalId,
+        mut proposal: Proposal,
+        deadline: Instant,
+    ) -> Result<Proposal> {
         loop {
-            let watch = self.gate.bus.waiters.watch(Topic::End(id));
-            proposal = self.gate.store.load(&proposal.requester().tenant_id, id).await?;
             let look_again = deadline.min(Instant::now() + CLAIM_PATIENCE);
             proposal = self.wait_until(watch, id, proposal, look_again, Proposal::has_ended).await?;
             let is_unclaimed = proposal.actions().iter().any(|action| action.phase == Phase::Offered);

@@ -27,6 +27,7 @@ use countersign_proto::v1::execution_service_server::{ExecutionServiceServer, SE
 use countersign_providers::Providers;
 use countersign_service::{Gate, Listener};
 use countersign_sharing::Places;
+use countersign_store::Store;
 use tonic::service::Routes;
 
 #[derive(Clone)]
@@ -35,6 +36,7 @@ struct Execution {
     providers: Arc<Providers>,
     /// A run outlives its request, so the limit on requests alone wouldn't bound the runs.
     runs: Places,
+    run_store: Store,
     slack_secrets: Arc<HashMap<String, String>>,
 }
 
@@ -46,8 +48,8 @@ pub async fn serve(
     listener: Listener,
 ) -> anyhow::Result<()> {
     let runs = Places::new(4 * gate.config.limits.concurrent_requests as usize);
-    let execution =
-        Execution { gate: Arc::new(gate), providers: Arc::new(providers), runs, slack_secrets: slack_secrets.into() };
+    let (run_store, slack_secrets) = (gate.store.for_runs(), slack_secrets.into());
+    let execution = Execution { gate: gate.into(), providers: providers.into(), runs, run_store, slack_secrets };
     let gate = execution.gate.clone();
     gate.tasks.spawn(execution.clone().keep_recovering());
     gate.tasks.spawn(execution.clone().keep_pruning());

@@ -12,15 +12,18 @@ const MAX_TASKS: usize = 512;
 
 impl Execution {
     pub async fn keep_recovering(self) {
-        let (store, timing) = (&self.gate.store, &self.gate.config.timing);
-        let has_failed = &AtomicBool::new(false);
+        let (store, timing) = (&self.run_store, &self.gate.config.timing);
+        let was_down = &AtomicBool::new(true);
         let pass = || async {
-            // Nobody could renew while the store was down, so those who still hold a result get time to hand it in.
-            if has_failed.swap(true, Ordering::Relaxed) {
+            // Nobody could renew while the store or this service was down, so those who still hold a result get time to
+            // hand it in.
+            if was_down.swap(true, Ordering::Relaxed) {
                 store.take_lapsed(0, timing).await?;
-                self.gate.stopping.run_until_cancelled(tokio::time::sleep(timing.lease() / 2)).await;
+                if self.gate.stopping.run_until_cancelled(tokio::time::sleep(timing.lease() / 2)).await.is_none() {
+                    return Ok(());
+                }
             }
-            self.recover().await.map(|()| has_failed.store(false, Ordering::Relaxed))
+            self.recover().await.map(|()| was_down.store(false, Ordering::Relaxed))
         };
         self.gate.repeat("recover", INTERVAL, pass).await;
     }
@@ -28,7 +31,7 @@ impl Execution {
     /// Takes over the actions whose lease has lapsed.
     async fn recover(&self) -> Result<()> {
         let room = MAX_TASKS.saturating_sub(self.gate.tasks.len()).clamp(1, 64);
-        let leases = self.gate.store.take_lapsed(room as u32, &self.gate.config.timing).await?;
+        let leases = self.run_store.take_lapsed(room as u32, &self.gate.config.timing).await?;
         metrics::recoveries(leases.len());
         for lease in leases {
             tracing::info!(action_id = %lease.action().id(), "took over a lapsed lease");

@@ -187,7 +187,7 @@ impl ExecutionService for Execution {
                 // A provider's payloads are for subscribers and pages, and may hold what no model should read.
                 let person = Caller::Person(caller.person()?).reader()?;
                 let proposal = self.visible(&person, action(&request.action_id)?).await?;
-                Ok(self.gate.store.domain_events(proposal.first().id()).await?.into_wire())
+                Ok(self.store_for(&person).domain_events(proposal.first().id()).await?.into_wire())
             })
             .await
     }
@@ -203,8 +203,9 @@ impl ExecutionService for Execution {
     async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<v1::HistoryResponse> {
         self.gate
             .answer(request, |caller, request| async move {
-                let proposal = self.visible(&caller.reader()?, action(&request.action_id)?).await?;
-                Ok(v1::HistoryResponse { entries: self.gate.store.history(proposal.first().id()).await?.into_wire() })
+                let reader = caller.reader()?;
+                let id = self.visible(&reader, action(&request.action_id)?).await?.first().id();
+                Ok(v1::HistoryResponse { entries: self.store_for(&reader).history(id).await?.into_wire() })
             })
             .await
     }

@@ -9,7 +9,10 @@ use countersign_domain::phase::{NextStep, next_step};
 use countersign_service::telemetry::continued;
 use countersign_store::{Finished, Guarded, Lease, Renewal};
 use countersign_types::{Code, Receipt};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
 use crate::Execution;
@@ -38,10 +41,18 @@ impl Execution {
 
     /// Never cuts the run short: after a lost lease, a call in flight still has a result for the history.
     async fn keep_renewing(&self, lease: &Lease, standing: &watch::Sender<Renewal>) -> Infallible {
+        let period = self.gate.config.timing.lease() / 4;
+        // One that hangs on a dead connection must not hold up the next, so answers may come out of order.
+        let (mut next, mut under_way) = (Instant::now() + period, FuturesUnordered::new());
         loop {
-            tokio::time::sleep(self.gate.config.timing.lease() / 4).await;
-            if let Ok(renewal) = self.gate.store.renew(lease).await {
-                standing.send_replace(renewal);
+            tokio::select! {
+                () = sleep_until(next) => {
+                    next = Instant::now() + period;
+                    under_way.push(self.run_store.renew(lease));
+                }
+                Some(answer) = under_way.next() => {
+                    standing.send_modify(|known| *known = answer.unwrap_or(Renewal::Held).max(*known));
+                }
             }
         }
     }
@@ -83,10 +94,10 @@ impl Execution {
             return Some(Receipt::failed(Code::SchemaDrift.error("the tool no longer runs in the runtime")));
         };
         // If the store fails here, the lease lapses and recovery offers it again.
-        if self.gate.store.offer(lease, tool.claim_ttl).await.ok()? {
+        if self.run_store.offer(lease, tool.claim_ttl).await.ok()? {
             self.gate.bus.offered(&action.staged);
             return None;
         }
-        (self.gate.store.renew(lease).await.ok()? == Renewal::PastDeadline).then(|| Receipt::failed(past_deadline()))
+        (self.run_store.renew(lease).await.ok()? == Renewal::PastDeadline).then(|| Receipt::failed(past_deadline()))
     }
 }

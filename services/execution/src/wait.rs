@@ -37,12 +37,12 @@ impl Execution {
         let is_over =
             |proposal: &Proposal| proposal.has_ended() || (until_claimable && proposal.first().phase == Phase::Offered);
         loop {
-            let watch = self.gate.bus.waiters.watch(match id {
+            let mut watch = self.gate.bus.waiters.watch(match id {
                 ProposalId::Action(id) if until_claimable => Topic::Offer(id),
                 _ => Topic::End(id),
             });
             let proposal = self.visible(caller, id).await?;
-            let proposal = self.wait_until(watch, id, proposal, deadline, is_over).await?;
+            let proposal = self.wait_until(&mut watch, id, proposal, deadline, is_over).await?;
             let first = proposal.first();
             if let (ProposalId::Action(_), Some(later)) = (id, first.revived_as()) {
                 id = ProposalId::Action(later);
@@ -63,7 +63,7 @@ impl Execution {
     /// `watch` must date from before `proposal` was read.
     pub async fn wait_until(
         &self,
-        mut watch: Watch,
+        watch: &mut Watch,
         id: ProposalId,
         mut proposal: Proposal,
         deadline: Instant,
@@ -72,8 +72,9 @@ impl Execution {
         let mut has_time = Instant::now() < deadline;
         // It is read once more when the time is up, since nothing need wake a waiter for an approval.
         while has_time && !is_over(&proposal) {
-            has_time = self.is_woken(&mut watch, deadline).await?;
-            proposal = self.gate.store.load(&proposal.requester().tenant_id, id).await?;
+            has_time = self.is_woken(watch, deadline).await?;
+            let tenant_id = &proposal.requester().tenant_id;
+            proposal = self.gate.store.for_tenant(tenant_id).load(tenant_id, id).await?;
         }
         Ok(proposal)
     }
@@ -84,7 +85,8 @@ impl Execution {
         cursor: Option<String>,
         wait_seconds: Option<u32>,
     ) -> Result<Changes> {
-        let (store, config, deadline) = (&self.gate.store, &self.gate.config, deadline(wait_seconds));
+        let (store, config) = (self.gate.store.for_tenant(&person.tenant_id), &self.gate.config);
+        let deadline = deadline(wait_seconds);
         let mut watch = self.gate.bus.waiters.watch(Topic::Tenant(person.tenant_id.clone()));
         let mut changes = store.changes(person, config, cursor.as_deref()).await?;
         while cursor.is_some()

@@ -80,18 +80,18 @@ impl Execution {
     }
 
     async fn try_write(&self, lease: &Lease, begun: Option<Begun<'_>>, is_retry: bool) -> Try {
-        let begun = match begun {
-            Some(begun) => Ok(Some(begun)),
-            None => self.begin(lease, is_retry).await,
-        };
-        match begun {
-            Ok(Some(Begun { approved, tool })) => match tool.execute(approved).await {
-                Ok(receipt) => Try::Done(receipt),
-                Err(RunError::Refused(error)) => Try::NotWritten(error),
-                Err(RunError::Doubt(error)) => Try::Doubt(error),
+        let Begun { approved, tool } = match begun {
+            Some(begun) => begun,
+            None => match self.begin(lease, is_retry).await {
+                Ok(Some(begun)) => begun,
+                Ok(None) => return Try::LeaseLost,
+                Err(error) => return Try::NotWritten(error),
             },
-            Ok(None) => Try::LeaseLost,
-            Err(error) => Try::NotWritten(error),
+        };
+        match tool.execute(approved).await {
+            Ok(receipt) => Try::Done(receipt),
+            Err(RunError::Refused(error)) => Try::NotWritten(error),
+            Err(RunError::Doubt(error)) => Try::Doubt(error),
         }
     }
 
@@ -101,7 +101,7 @@ impl Execution {
         if lease.action().keeps_receipts && !tool.contract.described.keeps_receipts {
             return Err(Code::SchemaDrift.error("the tool has stopped keeping receipts"));
         }
-        match self.gate.store.start(lease, &tool.contract.schema, is_retry).await? {
+        match self.run_store.start(lease, &tool.contract.schema, is_retry).await? {
             Start::Started(approved) => Ok(Some(Begun { approved: *approved, tool })),
             Start::Barred(error) => Err(error),
             Start::LeaseLost => Ok(None),

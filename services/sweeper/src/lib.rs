@@ -34,26 +34,28 @@ pub async fn sweep(store: &Store) -> Result<u64> {
 }
 
 pub async fn serve(gate: Gate, listener: Listener) -> anyhow::Result<()> {
-    let sweeper = Arc::new(Sweeper { gate });
-    let duty = sweeper.clone();
-    let gate = &sweeper.gate;
-    gate.tasks.spawn(async move {
-        let gate = &duty.gate;
-        tokio::join!(
-            gate.repeat("expire", INTERVAL, || async { duty.pass().await.map(drop) }),
-            gate.repeat("prune", PRUNE_INTERVAL, || prune::prune(gate)),
-            gate.repeat("measure", MEASURE_INTERVAL, || backlog::measure(&gate.store)),
-        )
-    });
-    let routes = Routes::new(SweeperServiceServer::from_arc(sweeper.clone()));
+    let sweeper = Sweeper { gate: Arc::new(gate) };
+    let gate = sweeper.gate.clone();
+    gate.tasks.spawn(sweeper.clone().keep_at_duties());
+    let routes = Routes::new(SweeperServiceServer::new(sweeper));
     gate.relay_during(gate.serve(listener, SERVICE_NAME, &[SERVICE_NAME], routes, LARGEST_REQUEST)).await
 }
 
+#[derive(Clone)]
 struct Sweeper {
-    gate: Gate,
+    gate: Arc<Gate>,
 }
 
 impl Sweeper {
+    async fn keep_at_duties(self) {
+        let gate = &self.gate;
+        tokio::join!(
+            gate.repeat("expire", INTERVAL, || async { self.pass().await.map(drop) }),
+            gate.repeat("prune", PRUNE_INTERVAL, || prune::prune(gate)),
+            gate.repeat("measure", MEASURE_INTERVAL, || backlog::measure(&gate.store)),
+        );
+    }
+
     async fn pass(&self) -> Result<u64> {
         let expired = sweep(&self.gate.store).await?;
         if expired > 0 {

@@ -72,6 +72,11 @@ async fn a_runtime_that_never_comes_or_goes_silent_fails_its_action() {
     assert_eq!(agent.report(silent, "claim", Report::Output(json!("paid").into())).await.unwrap(), outcome);
     let late = agent.history(silent).await.unwrap().pop().unwrap();
     assert_eq!((late.step.as_str(), &late.detail["output"]), ("late_result", &json!("paid")));
+    for output in ["paid", "a", "a", "b", "c", "d"] {
+        assert_eq!(agent.report(silent, "claim", Report::Output(json!(output).into())).await.unwrap(), outcome);
+    }
+    let late = agent.history(silent).await.unwrap().into_iter().filter(|entry| entry.step == "late_result");
+    assert_eq!(late.map(|entry| entry.detail["output"].clone()).collect::<Vec<_>>(), ["paid", "a", "b", "c"]);
 
     assert!(agent.prepare(request("pay", json!({"amount": 1}))).await.unwrap().collapsed);
     assert_eq!(gate.subjects().await, ["ai.action.failed"; 2]);
