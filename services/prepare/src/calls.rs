@@ -131,7 +131,7 @@ impl Prepare {
                 let tool = self.providers.open(tool, &submission.requester).await?;
                 let bound_pointers = bindings::pointers(&sent.bindings);
                 if submission.undoes().is_none() {
-                    tool.normalize(&mut input, &bound_pointers)?;
+                    self.inputs.normalize(&tool, &submission.requester, &mut input, &bound_pointers).await?;
                 }
                 let runtime_preview = match &submission.lineage {
                     Some(lineage) if tool.traits().runs_in_runtime => Some(lineage.runtime_preview(&input)?),
@@ -158,7 +158,8 @@ impl Prepare {
                 && let Ok(tool) = self.providers.open(tool, &submission.requester).await
             {
                 // An input that no longer fits may still be the one that did.
-                _ = tool.normalize(&mut input, &bindings::pointers(&sent.bindings));
+                let bound_pointers = bindings::pointers(&sent.bindings);
+                _ = self.inputs.normalize(&tool, &submission.requester, &mut input, &bound_pointers).await;
             }
             inputs.push(input);
         }

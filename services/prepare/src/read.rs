@@ -48,7 +48,7 @@ impl Prepare {
         let tool = Access::new(config, &agent.requester, &agent.features)?.read(tool_name)?;
         let mut input = intake::input(input, &config.limits)?;
         let tool = self.providers.open(tool, &agent.requester).await?;
-        tool.normalize(&mut input, &[])?;
+        self.inputs.normalize(&tool, &agent.requester, &mut input, &[]).await?;
 
         let output = tool.read(agent, &input).await?;
         let limit = config.limits.result_bytes;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use countersign_domain::action::{Proposal, Staged, is_in_doubt};
 use countersign_domain::ids::{ActionId, BatchId};
+use countersign_domain::intake::json_size;
 use countersign_domain::keys::restaging_key;
 use countersign_domain::left_out::LeftOut;
 use countersign_domain::policy::deleted_count;
@@ -72,7 +73,7 @@ impl Prepare {
 
     async fn preview(&self, checked: &Checked<'_>) -> Result<Vec<Previewed>> {
         let Checked { submission, calls, .. } = checked;
-        let mut previews = Vec::new();
+        let (mut previews, mut room) = (Vec::new(), self.gate.config.limits.answer_bytes());
         for (position, call) in calls.iter().enumerate() {
             let request = call.preview_request(submission, position > 0);
             let mut previewed =
@@ -88,6 +89,10 @@ impl Prepare {
                 if preview.records.is_empty() {
                     return Err(Code::NoChange.error("none of the records is left to change"));
                 }
+            }
+            if submission.is_batch {
+                let too_large = || Code::LimitExceeded.error("the previews are too large together; split the batch");
+                room = room.checked_sub(json_size(preview)).ok_or_else(too_large)?;
             }
             previews.push(previewed);
         }

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use countersign_client::Confirm;
+use countersign_client::{Client, Confirm};
 use countersign_e2e::*;
-use countersign_types::{Code, Report, Status};
+use countersign_types::{Code, Report, Search, Status};
 use futures::future::{join_all, select_all};
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::task::JoinHandle;
+
+use crate::runtime::claimed;
 
 const NOTES: &str = "CREATE TABLE notes (id int PRIMARY KEY, tenant_id text NOT NULL, body text);
                      INSERT INTO notes VALUES (1, 'acme', ''), (2, 'globex', '');";
@@ -68,6 +71,23 @@ async fn one_tenant_cannot_take_every_request_of_a_process() {
 }
 
 #[tokio::test]
+async fn a_tenant_with_its_share_of_one_service_cannot_fill_the_gateway_through_another() {
+    let gate = with_notes().toml("[limits]\nconcurrent_requests = 8").start().await;
+    let (agent, acme, globex) = (Who::agent(), Who::requester(), Who::requester().with("tenant", "globex"));
+    gate.agent().read("find", json!({})).await.unwrap();
+    let held = Held::new(&gate.shop, "LOCK products").await;
+    let selects = join_all((0..7).map(|_| gate.api(&agent, "POST /api/ai/tools/find/read", json!({"input": {}}))));
+    let others = async {
+        gate.blocked_at_least(7, "products").await;
+        let (status, refusal) = gate.api(&acme, "GET /api/ai/actions", "").await;
+        assert!(status == 503 && refusal.to_string().contains("this tenant's share"), "{refusal}");
+        assert_eq!(gate.api(&globex, "GET /api/ai/actions", "").await.0, 200);
+        held.release().await;
+    };
+    assert!(tokio::join!(selects, others).0.iter().all(|(status, _)| *status == 200));
+}
+
+#[tokio::test]
 async fn confirms_that_wait_for_a_runtime_leave_room_for_its_claims_and_for_new_work() {
     let gate = Setup::default().toml("[limits]\nconcurrent_requests = 2").start().await;
     let (agent, person) = (gate.agent(), Who::requester());
@@ -113,4 +133,82 @@ async fn a_runtime_ends_its_write_while_new_work_and_waits_fill_the_process() {
         held.release().await;
     };
     assert!(tokio::join!(person.confirm(update), runtime).0.unwrap().ok);
+}
+
+#[tokio::test]
+async fn reads_that_the_store_holds_up_leave_connections_for_other_tenants_and_for_approved_writes() {
+    let gate = Cluster::start().await;
+    let (agent, payment) = (gate.agent(), claimed(&gate, json!({"amount": 1})).await);
+    let person_of = |tenant| gate.client(Who::requester().with("tenant", tenant));
+    let searches_of = |tenant| -> Vec<_> {
+        let search = async |person: Client| person.search(Search::default()).await;
+        (0..16).map(|_| tokio::spawn(search(person_of(tenant)))).collect()
+    };
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
+    let _held = Held::new(&gate.store, "LOCK ai_action_search").await;
+
+    let abandoned = searches_of("acme");
+    gate.blocked_at_least(8, "ai_action_search").await;
+    abandoned.iter().for_each(JoinHandle::abort);
+    let _again = searches_of("acme");
+    person_of("globex").list(Default::default()).await.unwrap();
+    assert_eq!(gate.stored(waiting).await, "8");
+
+    let _others = ["globex", "initech", "umbrella"].map(searches_of);
+    gate.blocked_at_least(12, "ai_action_search").await;
+    agent.renew(payment, "claim").await.unwrap();
+    assert_eq!(gate.stored(waiting).await, "12");
+}
+
+#[tokio::test]
+async fn one_tenant_cannot_hold_all_the_room_for_large_requests() {
+    let gate = with_notes().toml("[limits]\nrequest_bytes = 1_000_000").start().await;
+    let (agent, text) = (gate.agent(), "x".repeat(300_000));
+    gate.run("update", set_price(1, 20)).await;
+    let _held = Held::new(&gate.shop, "LOCK products").await;
+    let (call, mut held_up) = (request("update", json!({"id": 1, "patch": {"details": text}})), Vec::new());
+    for count in 1..=5 {
+        let (agent, call) = (agent.clone(), call.clone());
+        held_up.push(tokio::spawn(async move { agent.prepare(call).await }));
+        gate.blocked_at_least(count, "").await;
+    }
+    assert!(refused(agent.prepare(call).await, Code::Unavailable).message.contains("this tenant's share"));
+    let call = request("notes.update", json!({"id": 2, "patch": {"body": text}}));
+    gate.client(Who::agent().with("tenant", "globex")).prepare(call).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_answer_that_streams_keeps_its_place_in_the_gateway() {
+    let gate = Setup::default().toml("[limits]\nconcurrent_requests = 1").start().await;
+    let person = Who::requester();
+    gate.stage("pay", json!({"amount": 1})).await;
+    let open = async |route| gate.http(route).bearer_auth(person.token()).send().await.unwrap();
+    let events = open("GET /api/ai/events").await;
+    let held = Held::new(&gate.store, "LOCK ai_action_history").await;
+    let export = open("GET /api/ai/export?format=jsonl").await;
+    assert!(events.status() == 200 && export.status() == 200);
+    // The prepare service, which would answer this, is idle.
+    let tools = async || gate.api(&Who::agent(), "GET /api/ai/tools", "").await.0;
+    assert_eq!(tools().await, 503);
+    held.release().await;
+    assert_eq!(export.text().await.unwrap().lines().count(), 1);
+    eventually("the place is free again", || async { tools().await == 200 }).await;
+}
+
+#[tokio::test]
+async fn a_large_input_that_is_wrong_throughout_holds_up_no_other_request() {
+    let schema = json!({"properties": {"tags": {"items": {"type": "integer"}}}});
+    let setup =
+        Setup::default().tool("tag", &format!("provider = 'runtime'\ntier = 'write'\ninput_schema = '{schema}'"));
+    let gate = setup.variable("TOKIO_WORKER_THREADS", "1").start().await;
+    let (agent, other) = (gate.agent(), gate.client(Who::agent().with("tenant", "globex")));
+    // The null and the text may be a model's habits, which only a list of all errors can show.
+    let wrong: Value = std::iter::repeat_n(json!([[]]), 100_000).chain([json!(null), json!("[]")]).collect();
+    let mut answered_meanwhile = 0;
+    let refusal = tokio::select! {
+        refusal = agent.prepare(request("tag", json!({"tags": wrong}))) => refusal,
+        () = async { loop { answered_meanwhile += usize::from(other.requester().await.is_ok()) } } => unreachable!(),
+    };
+    assert_eq!(refused(refusal, Code::InvalidInput).field.unwrap(), "/tags/0");
+    assert!(answered_meanwhile > 40, "{answered_meanwhile}");
 }

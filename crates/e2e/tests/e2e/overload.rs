@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use countersign_client::Confirm;
 use countersign_e2e::*;
-use countersign_types::{BatchRequest, Code, JsonText, Report, Status, WriteGate};
+use countersign_types::{BatchCall, BatchRequest, Code, JsonText, Report, Status, WriteGate};
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -12,21 +12,20 @@ use tokio::net::TcpStream;
 
 const MIB: usize = 1 << 20;
 
-/// An allocation past the cap fails, which aborts the process.
-async fn cap_memory(gate: &mut Cluster, mebibytes: usize) {
+/// A limit on the address space would prove little, since the allocator reserves a gibibyte at the start.
+fn assert_peak_memory_under(gate: &mut Cluster, mebibytes: f64) {
     for node in gate.nodes() {
-        let (pid, cap) = (format!("--pid={}", node.process.id().unwrap()), format!("--data={}", mebibytes * MIB));
-        assert!(tokio::process::Command::new("prlimit").args([pid, cap]).status().await.unwrap().success());
+        assert!(!node.process.has_exited());
+        assert!(node.memory("VmHWM") < mebibytes, "{} took {} MiB", node.url, node.memory("VmHWM"));
     }
 }
 
 #[tokio::test]
-async fn a_hundred_times_each_limit_is_refused_under_a_memory_cap() {
+async fn a_hundred_times_each_limit_is_refused_in_little_memory() {
     // The preview's and the result's limits are a 32nd of their defaults, which keeps the test quick.
     let limits = format!("[limits]\npreview_bytes = {0}\nresult_bytes = {0}\npending_actions = 3", MIB / 4);
     let huge_row = "UPDATE products SET details = to_jsonb(repeat('x', 25 << 20)) WHERE id = 9;";
     let mut gate = Setup::default().toml(&limits).sql(huge_row).start().await;
-    cap_memory(&mut gate, 256).await;
     let agent = gate.agent();
     let details = |json: String| request("update", JsonText(format!(r#"{{"id": 1, "patch": {{"details": {json}}}}}"#)));
 
@@ -62,7 +61,7 @@ async fn a_hundred_times_each_limit_is_refused_under_a_memory_cap() {
         }
     }
     assert_eq!(staged, 3);
-    assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
+    assert_peak_memory_under(&mut gate, 256.0);
 }
 
 #[tokio::test]
@@ -72,7 +71,6 @@ async fn memory_follows_the_answer_and_not_the_rows_that_are_read() {
     let setup =
         setup.table_tool("wide.delete", "table = 'products'\ncolumns = ['details']\ntenant_column = 'tenant_id'");
     let mut gate = setup.replace("label_column = \"name\"", "version_columns = ['price']").start().await;
-    cap_memory(&mut gate, 256).await;
 
     let page = gate.agent().read("find", json!({"limit": 300})).await.unwrap();
     assert_eq!((page["records"].as_array().unwrap().len(), &page["nextOffset"]), (7, &json!(7)));
@@ -84,7 +82,16 @@ async fn memory_follows_the_answer_and_not_the_rows_that_are_read() {
     assert_eq!(gate.stage("update", json!({"records": mixed})).await.records.len(), 30);
     let ids: Value = (1..=300).map(|id| json!({"id": id})).collect();
     refused(gate.agent().prepare(request("wide.delete", json!({"records": ids}))).await, Code::LimitExceeded);
-    assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
+    assert_peak_memory_under(&mut gate, 256.0);
+}
+
+#[tokio::test]
+async fn a_small_batch_cannot_gather_previews_without_end() {
+    let large_rows = "UPDATE products SET details = to_jsonb(repeat('x', 7 << 20)) WHERE id <= 12;";
+    let gate = Setup::default().sql(large_rows).start().await;
+    let call = |id: i64| BatchCall::new(id.to_string(), "update", json!({"id": id, "patch": {"details": 1}}));
+    let batch = BatchRequest::new("chat", (1..=12).map(call).collect(), WriteGate::PerWrite);
+    assert!(refused(gate.agent().prepare_batch(batch).await, Code::LimitExceeded).message.contains("split the batch"));
 }
 
 #[tokio::test]
@@ -106,12 +113,11 @@ async fn the_relay_carries_a_backlog_that_takes_several_portions() {
 #[tokio::test]
 async fn a_burst_of_large_requests_is_shed_and_not_held() {
     let mut gate = Cluster::start().await;
-    cap_memory(&mut gate, 384).await;
     let (agent, input) = (gate.agent(), JsonText(" ".repeat(20 * MIB)));
     for answer in join_all((0..30).map(|_| agent.prepare(request("update", input.clone())))).await {
         assert!([Code::Unavailable, Code::LimitExceeded].contains(&answer.unwrap_err().code));
     }
-    assert!(gate.nodes().into_iter().all(|node| !node.process.has_exited()));
+    assert_peak_memory_under(&mut gate, 384.0);
     assert_eq!(gate.run("update", set_price(1, 20)).await.status, Status::Confirmed);
 }
 
