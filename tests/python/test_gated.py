@@ -12,6 +12,8 @@ import pytest
 
 from countersign import (
     AsyncClient,
+    BatchCall,
+    Binding,
     Client,
     CountersignError,
     FieldDiff,
@@ -195,21 +197,51 @@ def test_a_create_runs_though_its_previews_differ_but_not_once_its_preview_refus
     assert (error and error.code, runs) == ("taken", ["A"])
 
 
-@pytest.mark.parametrize(("faults", "code", "expected_runs"), [(2, None, ["A"]), (3, "provider_error", [])])
-def test_a_second_preview_that_raises_is_tried_three_times(gated, person, runs, faults, code, expected_runs):
-    errors = []
+@pytest.mark.parametrize("checks", [[], ["preview"], ["preview", "versions"]], ids=str)
+@pytest.mark.parametrize(
+    ("bound", "code", "expected_runs"), [("A", None, ["A"]), (7, "invalid_input", [])], ids=["fits", "doesn't fit"]
+)
+def test_a_bound_input_is_checked_only_once_it_is_filled_in(agent, person, runs, checks, bound, code, expected_runs):
+    first = agent.gated("mail.send", write_gate="plan-reviewed")(lambda: bound)
+    options = dict.fromkeys(checks, lambda order: pytest.fail("called before the binding was filled in"))
 
-    def preview(order):
-        if errors:
-            raise errors.pop()
-        return order_preview(order, "1")
+    @agent.gated("billing.refund", write_gate="plan-reviewed", **options)
+    def refund(order: str):
+        runs.append(order)
 
-    refund = gated(lambda order: runs.append(order), preview=preview)
+    link = Binding(pointer="/order", from_call_id="a", result_pointer="/output")
+    calls = [
+        BatchCall(call_id="a", tool_name="mail.send", input={}),
+        BatchCall(call_id="b", tool_name="billing.refund", input={"order": None}, bindings=[link]),
+    ]
+    plan = agent.prepare_batch(calls, write_gate="plan-reviewed", conversation_id="c", title="Refund").batch
+    person.confirm_batch(plan.id, approved_call_ids=[], wait_seconds=0)
+    first.finish(plan.actions[0].id)
+    error = refund.finish(plan.actions[1].id).error
+    assert (error and error.code, runs) == (code, expected_runs)
+
+
+@pytest.mark.parametrize("has_versions_function", [True, False])
+def test_a_check_that_raises_leaves_the_action_claimable(gated, person, runs, has_versions_function):
+    is_down = False
+
+    def versions(order):
+        if is_down:
+            raise OSError("the database is down")
+        return {order: "1"}
+
+    refund = gated(
+        lambda order: runs.append(order),
+        preview=lambda order: order_preview(order, versions(order)[order]),
+        versions=versions if has_versions_function else None,
+    )
     action_id = approved(refund, person, order="A")
-    errors += [OSError("s3cret")] * faults
-    outcome = refund.finish(action_id)
-    assert (outcome.error and outcome.error.code, runs) == (code, expected_runs)
-    assert "s3cret" not in outcome.model_message
+    is_down = True
+    with pytest.raises(OSError, match="is down"):
+        refund.finish(action_id)
+    assert (person.get(action_id).claimable, runs) == (True, [])
+    is_down = False
+    assert (refund.finish(action_id).status, runs) == ("confirmed", ["A"])
 
 
 def test_closing_waits_for_a_function_whose_caller_was_cancelled(gate, agent_token, person):

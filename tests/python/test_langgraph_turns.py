@@ -14,7 +14,7 @@ from langchain_core.tools import InjectedToolCallId, ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, ToolRuntime
-from langgraph.types import Command
+from langgraph.types import Command, RetryPolicy
 from pydantic import BaseModel, Field
 
 from countersign import AsyncClient, Preview, RecordChange, current_call
@@ -183,26 +183,36 @@ def test_a_tools_own_error_handler_does_not_make_a_failure_look_written(agent, p
     assert person.actions().actions[0].execution_result.error.message == "the order is closed"
 
 
-@pytest.mark.parametrize(
-    ("through", "error", "told"),
-    [
-        ("gated", ToolException("no such order"), "no such order"),
-        ("gated", OSError("s3cret"), "provider_error"),
-        ("as_tool", OSError("s3cret"), "provider_error"),
-    ],
-)
-def test_a_preview_that_raises_is_an_answer_to_the_model(agent, person, refund, start, through, error, told):
+def test_a_previews_tool_exception_is_an_answer_to_the_model(agent, person, refund, start):
     def preview(order):
-        raise error
+        raise ToolException("no such order")
+
+    [made] = gated(agent, [refund], write_gate="per-write", names=NAMES, previews={"refund": preview})
+    [message] = tool_messages(start([made], (made.name, {"order": "A"}))[1])
+    assert "no such order" in message.content
+    assert (message.status, person.actions().actions) == ("error", [])
+
+
+@pytest.mark.parametrize("through", ["gated", "as_tool"])
+def test_a_nodes_retry_policy_sees_a_previews_exception(agent, person, refund, runs, through):
+    errors = [ConnectionError()]
+
+    def preview(order):
+        if errors:
+            raise errors.pop()
+        return Preview()
 
     if through == "gated":
         [made] = gated(agent, [refund], write_gate="per-write", names=NAMES, previews={"refund": preview})
     else:
         made = as_tool(agent.gated("billing.refund", write_gate="per-write", preview=preview)(refund))
-    [message] = tool_messages(start([made], (made.name, {"order": "A"}))[1])
-    assert told in message.content
-    assert "s3cret" not in message.content
-    assert (message.status, person.actions().actions) == ("error", [])
+    builder = StateGraph(MessagesState)
+    builder.add_node("tools", ToolNode([made]), retry_policy=RetryPolicy(initial_interval=0, jitter=False))
+    graph = builder.add_edge(START, "tools").compile(checkpointer=InMemorySaver())
+    call = {"name": made.name, "args": {"order": "A"}, "id": "call_Xq7mPa2v9TbK"}
+    approve(person, graph.invoke({"messages": [AIMessage("", tool_calls=[call])]}, THREAD))
+    errors += [ConnectionError()] * 2
+    assert (statuses(graph.invoke(RESUME, THREAD)), runs, errors) == (["success"], ["A"], [])
 
 
 def test_a_call_with_a_card_of_its_own_may_have_a_long_id(agent, person, refund, runs):

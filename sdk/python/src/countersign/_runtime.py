@@ -5,7 +5,6 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
 from typing import Any
 from uuid import uuid4
 
@@ -13,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from . import _api
 from ._call import call_of, during
-from ._connection import PATIENCE_SECONDS, RETRY_SECONDS, Connection, route, to_json
+from ._connection import PATIENCE_SECONDS, Connection, route, to_json
 from ._errors import CountersignError, ToolError
 from ._function import Function, Versions
 from ._io import Io
@@ -22,9 +21,6 @@ from ._models import Action, Claim, Outcome, Preview, parse
 logger = logging.getLogger("countersign")
 
 Report = dict[str, Any]
-
-# For a preview that raises while someone waits.
-CHECK_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -38,31 +34,19 @@ class _Check:
     """Why the function must not run."""
 
 
-async def run(
-    gate: Connection, function: Function, action: Action, context: Any = None, *, will_return: bool = False
-) -> Outcome | None:
+async def run(gate: Connection, function: Function, action: Action, context: Any = None) -> Outcome | None:
     """Ends a claimable action. None if another process has it, or has ended it.
 
-    A check that keeps raising fails the action unwritten. A caller that `will_return` gets the exception instead.
+    An exception from its preview or its versions function is the caller's, and leaves the action claimable.
     """
-    tries = count(1)
-    while True:
-        try:
-            found = await _check(gate.io, function, action)
-        except Exception as error:
-            # Another process may have run the action meanwhile, and removed what was to be read.
-            if not (await _api.get(gate, action.id)).claimable:
-                return None
-            if will_return:
-                raise
-            logger.exception("action %s could not be checked", action.id)
-            if next(tries) == CHECK_TRIES:
-                return await refuse(gate, action, "provider_error", f"the tool's preview raised {type(error).__name__}")
-            await gate.io.sleep(RETRY_SECONDS)
-        else:
-            return await _claim_and_report(
-                gate, action.id, found.versions, partial(_run, gate, function, context, found)
-            )
+    try:
+        found = await _check(gate.io, function, action)
+    except Exception:
+        # Another process may have run the action meanwhile, and removed what was to be read.
+        if (await _api.get(gate, action.id)).claimable:
+            raise
+        return None
+    return await _claim_and_report(gate, action.id, found.versions, partial(_run, gate, function, context, found))
 
 
 async def refuse(gate: Connection, action: Action, code: str, message: str) -> Outcome | None:
@@ -81,6 +65,12 @@ def _is_revised(action: Action) -> bool:
 async def _check(io: Io, function: Function, action: Action) -> _Check:
     """Reads the records' versions, and previews the input again. It raises what may pass, such as an outage."""
     call = call_of(action)
+    # Only the claim has a bound input whole, so it is previewed only if the gate needs versions to grant that.
+    needs_preview = (_is_revised(action) or not function.versions) and (call.versions or not action.bindings)
+    read_versions = function.versions if call.versions else None
+    read_preview = function.preview if needs_preview else None
+    if not (read_versions or read_preview):
+        return _Check(dict.fromkeys(call.versions))
     try:
         arguments = function.arguments(action.input)
     except CountersignError as error:
@@ -90,10 +80,10 @@ async def _check(io: Io, function: Function, action: Action) -> _Check:
     preview = refusal = None
     try:
         with during(call):
-            if function.versions and call.versions:
-                current = await function.call(io, partial(function.versions, **arguments))
-            if function.preview and (_is_revised(action) or not function.versions):
-                preview = await function.call(io, partial(function.preview, **arguments))
+            if read_versions:
+                current = await function.call(io, partial(read_versions, **arguments))
+            if read_preview:
+                preview = await function.call(io, partial(read_preview, **arguments))
     except ToolError as error:
         # It could be previewed then and can't be now, so what the person saw no longer holds.
         logger.info("action %s is stale: %s", action.id, error)

@@ -17,8 +17,7 @@ from . import _api, _runtime
 from ._connection import Connection
 from ._errors import CountersignError, ToolError
 from ._function import invalid_input
-from ._models import Action, BatchCall, Card, Outcome, Prepared, PreparedBatch, Preview
-from ._runtime import logger
+from ._models import Action, BatchCall, Card, Outcome, Prepared, PreparedBatch
 from ._toolbox import Offer
 from ._write import Write
 
@@ -164,21 +163,13 @@ class Turn:
             await self.send(with_previews=False)
         return first[0]
 
-    async def _preview(self, call: ModelCall, input: Mapping[str, Any]) -> Preview | None:
-        try:
-            return await call.write.preview(input, self.conversation_id, _at_gate(call.id), self.metadata)
-        except (CountersignError, ToolError):
-            raise
-        except Exception as error:
-            # The exception's text may hold secrets, so it goes to the log and not to the model.
-            logger.exception("the preview of %s raised", call.write.name)
-            raise ToolError("provider_error", f"the tool's preview raised {type(error).__name__}") from error
-
     async def send(self, *, with_previews: bool) -> Prepared | PreparedBatch:
         calls = []
         for call in self.calls:
             id, input = _at_gate(call.id), call.input()
-            preview = await self._preview(call, input) if with_previews else None
+            preview = (
+                await call.write.preview(input, self.conversation_id, id, self.metadata) if with_previews else None
+            )
             metadata = None if self.metadata is None else dict(self.metadata)
             calls.append(
                 BatchCall(call_id=id, tool_name=call.write.name, input=input, preview=preview, metadata=metadata)

@@ -95,7 +95,7 @@ class _Work:
     async def end(self, action: Action) -> None:
         outcome = None
         try:
-            outcome = await _runtime.run(self._gate, self.functions[action.tool_name], action, will_return=True)
+            outcome = await _runtime.run(self._gate, self.functions[action.tool_name], action)
         except Exception:
             logger.exception("action %s could not be run now, and will be tried again if it is unclaimed", action.id)
         finally:
