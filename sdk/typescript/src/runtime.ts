@@ -158,7 +158,8 @@ function callOf(action: Action) {
 export async function check<Input>(tool: RuntimeTool<Input>, action: Action): Promise<Check> {
   const shown = shownVersions(action);
   const needsPreview = tool.preview && (isRevised(action) || !tool.versions);
-  if (!shown.length && !needsPreview) return { versions: [] };
+  // Only the claim has a bound input whole, so it is previewed only if the gate needs versions to grant that.
+  if (!shown.length && (!needsPreview || action.bindings.length)) return { versions: [] };
   let input;
   try {
     input = await parsed(tool, action.input);

@@ -69,6 +69,36 @@ test("a record that appears after the preview stops a function, unless it writes
   }
 });
 
+test("a bound input is checked only once it is filled in", async () => {
+  for (const [bound, code, written] of [
+    ["A", undefined, ["A"]],
+    [7, "invalid_input", []],
+  ] as const) {
+    const { agent, person } = gate.tenant();
+    const [previews, runs] = [[] as string[], [] as string[]];
+    const tool: RuntimeTool<string> = {
+      name: "billing.refund",
+      parse(input) {
+        const { order } = input as Refund;
+        assert.equal(typeof order, "string");
+        return order;
+      },
+      preview: (order) => (previews.push(order), {}),
+      run: (order) => runs.push(order),
+    };
+    const bindings = [{ pointer: "/order", fromCallId: "a", resultPointer: "/output" }];
+    const calls = [
+      { callId: "a", toolName: "mail.send", input: {} },
+      { callId: "b", toolName: tool.name, input: { order: null }, bindings },
+    ];
+    const plan = { calls, writeGate: "plan-reviewed", conversationId: "c", title: "Refund" } as const;
+    const { id, actions } = (await agent.prepareBatch(plan)).batch;
+    await person.confirmBatch(id, { approvedCallIds: [], waitSeconds: 0 });
+    await finish(agent, { name: "mail.send", run: () => bound }, actions[0]!.id);
+    assert.deepEqual([errorOf(await finish(agent, tool, actions[1]!.id))?.code, runs, previews], [code, written, []]);
+  }
+});
+
 test("a card with no versioned record lets no existing record be written", async () => {
   const [fresh, existing] = [{ recordId: "x" }, { recordId: "x", recordVersion: "1" }];
   for (const [name, shown, code, written] of [
