@@ -111,6 +111,31 @@ test("an answered call runs after those of its batch that the last message doesn
   }
 });
 
+test("an unanswered call of another tool never runs without its context", async () => {
+  const { agent, person } = gate.tenant();
+  const contexts: unknown[] = [];
+  const tools = {
+    mail: tool({ inputSchema: z.object({}), execute: (_, { context }) => contexts.push(context) }),
+    refund: tool({ inputSchema: z.object({}), execute: () => 1 }),
+  };
+  const gating = { mail: { name: "mail.send" }, refund: { name: "billing.refund" } };
+  const run = (messages: ModelMessage[]) =>
+    streamText({
+      ...gated({ gate: agent, conversationId: "chat", model: scriptedModel(), tools, gating }),
+      toolsContext: { mail: { sender: "north" } } as never,
+      messages,
+      abortSignal: soon(45),
+    });
+  const asked: ModelMessage = { role: "user", content: JSON.stringify(Object.keys(tools).map((name) => [name, "{}"])) };
+  const paused = run([asked]);
+  const requests = (await paused.content).filter((part) => part.type === "tool-approval-request");
+  const approvedCallIds = requests.map((request) => cardOf(request)!.callId);
+  await person.confirmBatch(cardOf(requests[0])!.batchId!, { approvedCallIds, waitSeconds: 0 });
+  const answer = { type: "tool-approval-response", approvalId: requests[1]!.approvalId, approved: true } as const;
+  await run([asked, ...(await paused.responseMessages), { role: "tool", content: [answer] }]).content;
+  assert.deepEqual(contexts, [{ sender: "north" }]);
+});
+
 test("a call stops waiting behind one that nobody claims", async () => {
   const { run, runs, heard, statuses } = setUp();
   const { history, answer, confirm } = await run([says(1, 2)]);

@@ -67,6 +67,7 @@ export async function conclude(scope: Scope, modelName: string, callId: string, 
 async function resume(scope: Scope, call: PastCall, calls: PastCall[], given: ExecuteOptions) {
   if (call.callId === undefined) return cardLost();
   // A denial cancels a pending batch whole. In an approved one, this call can't run until those before it have ended.
+  // That wait has no bound of its own: a denied call that is left unclaimed could be run by a worker.
   for (const [index, { at, callId, answer }] of calls.entries()) {
     if (at !== call.at || callId === undefined || answer?.approved !== false) continue;
     const carry = index < calls.indexOf(call) ? deny : cancelIfPending;
@@ -84,10 +85,10 @@ export async function resumeInOrder(scope: Scope, call: PastCall, calls: PastCal
   for (const earlier of calls.slice(0, calls.indexOf(call))) {
     const { at, toolCallId, toolName, answer, result } = earlier;
     if (at !== call.at || result || answer?.approved === false || isResumed(earlier, given.messages)) continue;
-    // `execute` is given no other tool's context.
-    const isSameTool = toolName === call.toolName;
-    if (!isSameTool && scope.writes.get(toolName)!.tool.contextSchema) break;
-    await resume(scope, earlier, calls, { ...given, toolCallId, context: isSameTool ? given.context : undefined });
+    const { key, tool } = scope.writes.get(toolName)!;
+    // `execute` is given no other tool's context, and a function gets one even if it has no `contextSchema`.
+    if (toolName !== call.toolName && asRuntimeTool(key, tool, scope.gating)) break;
+    await resume(scope, earlier, calls, { ...given, toolCallId });
   }
   return resume(scope, call, calls, given);
 }
