@@ -17,8 +17,11 @@ pub use observe::{ACTION_STREAM, Held, Published};
 pub use setup::Setup;
 
 /// A program that `cargo test --workspace` has built, by its path in the profile's folder.
+/// `COUNTERSIGN_BIN` names another build of the gate.
 pub fn built(program: &str) -> PathBuf {
-    let path = std::env::current_exe().unwrap().parent().unwrap().with_file_name(program);
+    let named = std::env::var_os("COUNTERSIGN_BIN").filter(|_| program == "countersign").map(PathBuf::from);
+    let beside = || std::env::current_exe().unwrap().parent().unwrap().with_file_name(program);
+    let path = named.map_or_else(beside, |path| std::path::absolute(path).unwrap());
     assert!(path.exists(), "{} is not built; run `cargo build --bins --examples`", path.display());
     path
 }
