@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use countersign_sharing::{Holder, Place, Places, lock};
-use countersign_types::Result;
+use countersign_types::{Error, Result};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
@@ -33,12 +33,16 @@ pub struct Share {
 
 impl Share {
     pub fn assign(&mut self, tenant: Holder) -> Result<()> {
-        if self.bytes.assign(tenant) { Ok(()) } else { Err(overloaded("this tenant's share of large requests")) }
+        if self.bytes.assign(tenant) { Ok(()) } else { Err(too_many()) }
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.was_refused { Err(overloaded("too many large requests at once")) } else { Ok(()) }
+        if self.was_refused { Err(too_many()) } else { Ok(()) }
     }
+}
+
+fn too_many() -> Error {
+    overloaded("too many large requests at once")
 }
 
 /// A gRPC message begins with its length, and tonic sets that much aside at once.

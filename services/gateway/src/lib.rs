@@ -11,9 +11,10 @@ mod security;
 mod session;
 mod sign_in;
 mod slack;
+mod streamed;
 mod trace;
 
-use axum::body::{Body, HttpBody};
+use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::middleware::{self, Next};
 use axum::response::Response;
@@ -21,7 +22,7 @@ use countersign_client::Client;
 use countersign_domain::config::Config;
 use countersign_proto::internal::gateway_service_client::GatewayServiceClient;
 use countersign_service::{Admission, Listener, Purpose, health, with_reflection};
-use futures::{FutureExt, StreamExt};
+use futures::FutureExt;
 pub use mcp::{DEFAULT_WAIT_SECONDS, serve_stdio};
 pub use sign_in::write_link;
 use std::path::PathBuf;
@@ -31,6 +32,8 @@ use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::transport::Channel;
 use url::Url;
+
+const READER_TIME: Duration = Duration::from_secs(60);
 
 pub struct Settings {
     pub prepare_url: String,
@@ -97,13 +100,6 @@ async fn admit(State(gateway): State<Shared>, request: Request, next: Next) -> a
         _ => Purpose::Work,
     };
     let (response, place) = gateway.admission.run(purpose, request, next).await?;
-    if response.body().size_hint().exact().is_some() {
-        return Ok(response);
-    }
-    // An answer that streams is still at work, and holds memory for as long as its reader stalls.
-    Ok(response.map(|body| {
-        Body::from_stream(body.into_data_stream().inspect(move |_| {
-            let _held = &place;
-        }))
-    }))
+    let is_whole = response.body().size_hint().exact().is_some();
+    Ok(if is_whole { response } else { response.map(|body| streamed::holding(place, READER_TIME, body)) })
 }

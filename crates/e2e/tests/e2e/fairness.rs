@@ -144,7 +144,8 @@ async fn reads_that_the_store_holds_up_leave_connections_for_other_tenants_and_f
         let search = async |person: Client| person.search(Search::default()).await;
         (0..16).map(|_| tokio::spawn(search(person_of(tenant)))).collect()
     };
-    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
+    let waiting =
+        "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%ai_action_search%'";
     let _held = Held::new(&gate.store, "LOCK ai_action_search").await;
 
     let abandoned = searches_of("acme");
@@ -172,7 +173,7 @@ async fn one_tenant_cannot_hold_all_the_room_for_large_requests() {
         held_up.push(tokio::spawn(async move { agent.prepare(call).await }));
         gate.blocked_at_least(count, "").await;
     }
-    assert!(refused(agent.prepare(call).await, Code::Unavailable).message.contains("this tenant's share"));
+    assert!(refused(agent.prepare(call).await, Code::Unavailable).message.contains("large requests"));
     let call = request("notes.update", json!({"id": 2, "patch": {"body": text}}));
     gate.client(Who::agent().with("tenant", "globex")).prepare(call).await.unwrap();
 }
@@ -203,7 +204,7 @@ async fn a_large_input_that_is_wrong_throughout_holds_up_no_other_request() {
     let gate = setup.variable("TOKIO_WORKER_THREADS", "1").start().await;
     let (agent, other) = (gate.agent(), gate.client(Who::agent().with("tenant", "globex")));
     // The null and the text may be a model's habits, which only a list of all errors can show.
-    let wrong: Value = std::iter::repeat_n(json!([[]]), 100_000).chain([json!(null), json!("[]")]).collect();
+    let wrong: Value = std::iter::repeat_n(json!([[]]), 200_000).chain([json!(null), json!("[]")]).collect();
     let mut answered_meanwhile = 0;
     let refusal = tokio::select! {
         refusal = agent.prepare(request("tag", json!({"tags": wrong}))) => refusal,
