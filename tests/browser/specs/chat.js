@@ -42,9 +42,9 @@ function pauses(page) {
   return page.waitForFunction(() => JSON.stringify(localStorage).includes("approval-requested"));
 }
 
-/** What the model said after its nth pause. */
+/** What the model said after its nth pause. Its paragraph is drawn before its text arrives. */
 function reply(page, index = 0) {
-  return page.locator("p.assistant").nth(index).textContent();
+  return page.locator("p.assistant:not(:empty)").nth(index).textContent();
 }
 
 async function confirmInInbox(shop) {
