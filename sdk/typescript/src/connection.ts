@@ -7,7 +7,10 @@ import type { Abortable } from "./types.ts";
 export interface ClientOptions {
   /** Defaults to `COUNTERSIGN_URL`, or in a browser to the page's origin. */
   url?: string;
-  /** Defaults to `COUNTERSIGN_TOKEN`, or in a browser to the gate's session cookie. A function is asked before each request. */
+  /**
+   * Defaults to `COUNTERSIGN_TOKEN`, or in a browser to the gate's session cookie. A function is asked before each request,
+   * and if it throws, the request fails as `unavailable`, unless it throws a `CountersignError` of its own.
+   */
   token?: string | (() => string | Promise<string>);
   /** For your own TLS or proxy settings. */
   fetch?: typeof fetch;
@@ -70,6 +73,21 @@ export function linkedTo(outer: AbortSignal | undefined) {
   return { signal: controller.signal, close };
 }
 
+/** A token's source can be down or hang as the gate can, and a finished write's report must outlast that. */
+async function tokenFrom(source: () => string | Promise<string>, signal?: AbortSignal): Promise<string> {
+  const link = linkedTo(signal);
+  try {
+    link.signal.throwIfAborted();
+    const aborted = new Promise<never>((_, reject) => (link.signal.onabort = () => reject(link.signal.reason)));
+    return await Promise.race([aborted, (async () => source())()]);
+  } catch (cause) {
+    if (cause instanceof CountersignError) throw cause;
+    throw new CountersignError("unavailable", "the client's `token` function gave no token", { cause });
+  } finally {
+    link.close();
+  }
+}
+
 export class Connection {
   readonly #url: string;
   readonly #token: ClientOptions["token"];
@@ -79,7 +97,6 @@ export class Connection {
     const environment = globalThis.process?.env ?? {};
     const url = options.url ?? (environment.COUNTERSIGN_URL || globalThis.location?.origin);
     if (url == null) throw new TypeError("set COUNTERSIGN_URL, or pass `url` to the client");
-    if (!globalThis.location && !/^https?:\/\//.test(url)) throw new TypeError(`"${url}" is not an http(s) URL`);
     this.#url = url.replace(/\/+$/, "");
     // A `token` that turned out undefined must not fall back on the environment's, which may be another caller's.
     this.#token = "token" in options ? options.token : environment.COUNTERSIGN_TOKEN;
@@ -116,12 +133,15 @@ export class Connection {
 
   /** A successful response, whose body is still to be read. */
   async open(method: string, path: string[], { query = {}, body, signal }: Request): Promise<Response> {
+    // Not in the constructor: a server that renders a page makes its client, whose URL may be relative.
+    if (!globalThis.location && !/^https?:\/\//.test(this.#url))
+      throw new TypeError(`"${this.#url}" is not an http(s) URL`);
     // A URL can't escape these, so such an id would lead to another route.
     if (path.some((segment) => /^\.{0,2}$/.test(segment ?? ""))) throw new TypeError("an id or a name is missing");
     const present = Object.entries(query).filter(([, value]) => value != null);
     const search = new URLSearchParams(present.map(([name, value]) => [name, String(value)])).toString();
     const url = `${this.#url}/api/ai/${path.map(encodeURIComponent).join("/")}${search && "?"}${search}`;
-    const token = typeof this.#token === "function" ? await this.#token() : this.#token;
+    const token = typeof this.#token === "function" ? await tokenFrom(this.#token, signal) : this.#token;
     const headers = new Headers(body && { "Content-Type": "application/json" });
     if (token != null) headers.set("Authorization", `Bearer ${token.trim()}`);
     const init = { method, headers, body: body && stringify(body), signal, cache: "no-store" } as const;

@@ -100,6 +100,13 @@ test("a token's function is asked each time, and a signal ends a wait", async ()
   await assert.rejects(agent.changes().next(), { code: "forbidden" });
 });
 
+test("a signal ends a request whose token's function hangs", { timeout: 10_000 }, async () => {
+  const stop = new AbortController();
+  const asking = new Client({ url: gate.url, token: () => new Promise(() => {}) }).me({ signal: stop.signal });
+  stop.abort(new Error("enough"));
+  await assert.rejects(asking, /enough/);
+});
+
 function follow(person: Client) {
   const stop = new AbortController();
   const seen = { resets: 0, heard: [] as ActionEvents[], end: () => (stop.abort(), done) };

@@ -184,6 +184,16 @@ test("an output that can't be kept doesn't lose the write", async () => {
   }
 });
 
+test("a token's function that fails once doesn't lose a write's report", async () => {
+  const who = gate.tenant();
+  const token = gate.token("agent", who.tenant);
+  const faults: Error[] = [];
+  const agent = new Client({ url: gate.url, token: () => (faults.length ? Promise.reject(faults.pop()) : token) });
+  const tool = refunds({ run: () => faults.push(new Error("the token's issuer is down")) });
+  const { written } = await finish(agent, tool, await approved(who, tool, { order: "A", amount: 5 }));
+  assert.deepEqual([written, faults], [true, []]);
+});
+
 test("a function that outlasts its lease keeps its claim, even once the signal has aborted", async () => {
   const who = gate.tenant();
   let renewals = 0;

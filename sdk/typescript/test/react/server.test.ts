@@ -34,6 +34,13 @@ test("the hooks give nothing yet on a server", () => {
   assert.equal(render(createElement(Page)), "rendered");
 });
 
+test("a gate on the page's own origin renders on a server, where only a request is refused", async () => {
+  for (const url of ["", "/gate"]) {
+    assert.equal(renderToString(createElement(CountersignProvider, { url, getToken: () => "" }, "page")), "page");
+    await assert.rejects(new Client({ url }).me(), /not an http\(s\) URL/);
+  }
+});
+
 test("a card without a provider says what it lacks", () => {
   assert.throws(() => renderToString(createElement(ActionCard, { actionId: "a" })), /<CountersignProvider>/);
 });
