@@ -23,6 +23,17 @@ export function stringify(value: unknown): string {
   });
 }
 
+/** What `withoutBigints` makes of a value that the gate has kept. */
+export type AsJson<T> = unknown extends T
+  ? T
+  : T extends { toJSON(): infer Json }
+    ? Json
+    : T extends bigint
+      ? number | string
+      : T extends object
+        ? { [Key in keyof T]: AsJson<T[Key]> }
+        : T;
+
 /** For code that calls `JSON.stringify`, which throws on a bigint: each becomes a string of its digits. */
 export function withoutBigints(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value ?? null, (_key, item) => (typeof item === "bigint" ? String(item) : item)));

@@ -3,13 +3,13 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { tool } from "ai";
+import { type ModelMessage, tool, ToolLoopAgent } from "ai";
 import { z } from "zod";
 
 import { cardOf, Client, type PreviewCall, ToolError, work } from "@countersign/sdk";
-import { callOf, gateTools, runtimeTools } from "@countersign/sdk/ai";
+import { callOf, gated, gateTools, runtimeTools } from "@countersign/sdk/ai";
 
-import { Chat, type ScriptedCall } from "./support/chat.ts";
+import { Chat, heardBy, type ScriptedCall, scriptedModel } from "./support/chat.ts";
 import { DevGate } from "./support/gate.ts";
 
 const gate = await DevGate.start();
@@ -242,6 +242,33 @@ test("a refusal reaches the model, and no tool runs unless it is exempt", async 
   await chat.ask(refund(1));
   assert.match(chat.told[0]!, /read_only_agent/);
   assert.deepEqual([runs, (await person.list()).actions], [[], []]);
+});
+
+test("gating that would have no effect is refused", () => {
+  const options = { gate: new Client({ url: gate.url }), conversationId: "chat", model: scriptedModel() };
+  const tools = { refund: tool({ inputSchema: z.object({}), outputSchema: z.string() }) };
+  assert.throws(() => gated({ ...options, tools, gating: { refund: { name: "billing.refund" } } }), /no `execute`/);
+  assert.throws(() => gated({ ...options, tools, gating: { refunds: false } as object }), /not among the tools/);
+  gated({ ...options, tools, gating: { refund: false } });
+});
+
+test("a ToolLoopAgent pauses, and resumes after an approval or a denial", async () => {
+  const { agent, person, tools, runs } = await setUp();
+  const model = scriptedModel();
+  async function run(messages: ModelMessage[]) {
+    const looping = new ToolLoopAgent({ ...gated({ gate: agent, conversationId: "chat", model, tools }) });
+    const result = await looping.stream({ messages });
+    const request = (await result.content).find((part) => part.type === "tool-approval-request")!;
+    return { request, history: [...messages, ...(await result.responseMessages)] };
+  }
+  for (const approved of [true, false]) {
+    const { request, history } = await run([{ role: "user", content: JSON.stringify([refund(approved ? 1 : 2)]) }]);
+    if (approved) await person.confirm(cardOf(request)!.actionId, { waitSeconds: 0 });
+    const { approvalId } = request;
+    await run([...history, { role: "tool", content: [{ type: "tool-approval-response", approvalId, approved }] }]);
+    assert.match(heardBy(model).join(), approved ? /approved and written/ : /cancelled/);
+  }
+  assert.deepEqual(runs, [100]);
 });
 
 test("a token that fails on resuming is no error, and the model isn't told that nothing was written", async (t) => {

@@ -3,79 +3,32 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { isStepCount, type ModelMessage, streamText, tool } from "ai";
+import { type ModelMessage, streamText, tool } from "ai";
 import { z } from "zod";
 
 import { cardOf } from "@countersign/sdk";
 import { gated, runtimeTools } from "@countersign/sdk/ai";
 
-import { heardBy, scriptedModel } from "./support/chat.ts";
+import { scriptedModel } from "./support/chat.ts";
 import { DevGate, until } from "./support/gate.ts";
+import { keptChat, says } from "./support/kept.ts";
 
 const gate = await DevGate.start();
 after(() => gate.stop());
 
-const says = (...amounts: number[]): ModelMessage => ({
-  role: "user",
-  content: JSON.stringify(amounts.map((amount) => ["refund", JSON.stringify({ amount })])),
-});
-
 /** Ends a run that hangs. */
 const soon = (seconds = 14) => AbortSignal.timeout(seconds * 1000);
-
-function setUp(during: () => unknown = () => {}) {
-  const { agent, person } = gate.tenant();
-  const [model, runs] = [scriptedModel(), [] as string[]];
-  const refund = tool({
-    inputSchema: z.object({ amount: z.int() }),
-    contextSchema: z.object({ currency: z.string().default("EUR") }),
-    async execute({ amount }, { context }) {
-      await during();
-      runs.push(`${amount} ${context.currency}`);
-      return runs.at(-1);
-    },
-  });
-  const gating = { refund: { name: "billing.refund" } };
-
-  async function run(messages: ModelMessage[], abortSignal?: AbortSignal) {
-    const result = streamText({
-      ...gated({ gate: agent, conversationId: "chat", model, tools: { refund }, gating }),
-      toolsContext: { refund: {} as { currency: string } },
-      messages,
-      abortSignal,
-      stopWhen: isStepCount(5),
-    });
-    const history = [...messages, ...(await result.responseMessages)];
-    const requests = (await result.content).filter((part) => part.type === "tool-approval-request");
-    const answer = (...approvals: (boolean | undefined)[]): ModelMessage => ({
-      role: "tool",
-      content: requests.flatMap(({ approvalId }, n) =>
-        approvals[n] === undefined ? [] : [{ type: "tool-approval-response", approvalId, approved: approvals[n] }],
-      ),
-    });
-    function confirm() {
-      const { actionId, batchId } = cardOf(requests[0])!;
-      const approvedCallIds = requests.map((request) => cardOf(request)!.callId);
-      return batchId
-        ? person.confirmBatch(batchId, { approvedCallIds, waitSeconds: 0 })
-        : person.confirm(actionId, { waitSeconds: 0 });
-    }
-    return { history, answer, confirm };
-  }
-  const statuses = async () => (await person.list()).actions.map(({ status }) => status);
-  return { run, runs, refund, statuses, heard: () => heardBy(model).join("\n") };
-}
 
 test("a worker leaves a tool that needs a context to the request", () => {
   const plain = tool({ inputSchema: z.object({}), execute: () => 1 });
   assert.deepEqual(
-    runtimeTools({ refund: setUp().refund, plain }).map(({ name }) => name),
+    runtimeTools({ refund: keptChat(gate).refund, plain }).map(({ name }) => name),
     ["plain"],
   );
 });
 
 test("a new message decides nothing, and the model hears how the paused call stands", async () => {
-  const { run, runs, heard, statuses } = setUp();
+  const { run, runs, heard, statuses } = keptChat(gate);
   const paused = await run([says(1)]);
   await run([...paused.history, says()]);
   assert.match(heard(), /nothing.*written/i);
@@ -88,7 +41,7 @@ test("a new message decides nothing, and the model hears how the paused call sta
 });
 
 test("answers count though a new message follows them", async () => {
-  const { run, runs, heard, statuses } = setUp();
+  const { run, runs, heard, statuses } = keptChat(gate);
   const one = await run([says(1)]);
   const { history } = await run([...one.history, one.answer(false), says()]);
   assert.deepEqual(await statuses(), ["cancelled"]);
@@ -102,7 +55,7 @@ test("answers count though a new message follows them", async () => {
 
 test("an answered call runs after those of its batch that the last message doesn't answer", async () => {
   for (const isAnsweredEarlier of [false, true]) {
-    const { run, runs, heard } = setUp();
+    const { run, runs, heard } = keptChat(gate);
     const { history, answer, confirm } = await run([says(1, 2)]);
     await confirm();
     await run([...history, ...(isAnsweredEarlier ? [answer(true)] : []), answer(undefined, true)], soon());
@@ -137,7 +90,7 @@ test("an unanswered call of another tool never runs without its context", async 
 });
 
 test("a call stops waiting behind one that nobody claims", async () => {
-  const { run, runs, heard, statuses } = setUp();
+  const { run, runs, heard, statuses } = keptChat(gate);
   const { history, answer, confirm } = await run([says(1, 2)]);
   await confirm();
   // As `convertToModelMessages` drops an unanswered call.
@@ -150,7 +103,7 @@ test("a call stops waiting behind one that nobody claims", async () => {
 });
 
 test("a denial that came too late is corrected in every later request", async () => {
-  const { run, heard } = setUp();
+  const { run, heard } = keptChat(gate);
   const paused = await run([says(1)]);
   await paused.confirm();
   await run([...paused.history, paused.answer(true)]);
@@ -161,7 +114,7 @@ test("a denial that came too late is corrected in every later request", async ()
 
 test("a reused id never gets the result of a call that was trimmed away, even without its card", async (t) => {
   t.mock.method(console, "error", () => {});
-  const { run, runs, heard } = setUp();
+  const { run, runs, heard } = keptChat(gate);
   const first = await run([says(1)]);
   await first.confirm();
   await run([...first.history, first.answer(true)]);
@@ -179,7 +132,7 @@ test("a reused id never gets the result of a call that was trimmed away, even wi
 
 test("a run that is cancelled during a write still finishes and reports it", async () => {
   const stop = new AbortController();
-  const { run, runs, statuses } = setUp(() => stop.abort());
+  const { run, runs, statuses } = keptChat(gate, () => stop.abort());
   const paused = await run([says(1)]);
   await paused.confirm();
   await run([...paused.history, paused.answer(true)], stop.signal).catch(() => {});

@@ -70,7 +70,7 @@ const pathOf = (name) => join(folder, `${encodeURIComponent(name)}.json`);
 const load = (name) => (existsSync(pathOf(name)) ? JSON.parse(readFileSync(pathOf(name), "utf8")) : []);
 const save = (name, messages) => writeFileSync(pathOf(name), JSON.stringify(messages));
 
-async function run(conversationId, messages, calls = []) {
+async function run(conversationId, messages, calls) {
   const model = scripted(calls);
   const result = await generateText({
     ...gated({ gate, conversationId, model, tools: { ...tools, ...(await gateTools(gate)) }, gating }),
@@ -81,29 +81,31 @@ async function run(conversationId, messages, calls = []) {
   const paused = result.content.filter((part) => part.type === "tool-approval-request");
   if (paused.length) {
     const state = randomUUID();
-    save(state, { history, approvalIds: paused.map((part) => part.approvalId) });
+    save(state, { history, calls, approvalIds: paused.map((part) => part.approvalId) });
     return { state, cards: [...new Set(paused.map((part) => cardOf(part).approvalUrl))] };
   }
   save(conversationId, history);
   const { prompt } = model.doGenerateCalls.at(-1);
-  const told = prompt
-    .slice(prompt.findLastIndex(({ role }) => role === "assistant") + 1)
-    .flatMap(({ content }) => content);
+  const turn = prompt.findLastIndex(({ role }) => role === "assistant");
+  const told = prompt.slice(turn + 1).flatMap(({ content }) => content);
+  // The adapter replaces an id that was used before, and the suite goes by the script's.
+  const scriptedId = ({ toolCallId }) =>
+    calls[prompt[turn].content.findIndex((call) => call.toolCallId === toolCallId)].id;
   const asText = ({ output }) => (typeof output.value === "string" ? output.value : JSON.stringify(output));
-  return { results: Object.fromEntries(told.map((part) => [part.toolCallId, asText(part)])) };
+  return { results: Object.fromEntries(told.map((part) => [scriptedId(part), asText(part)])) };
 }
 
 const operations = {
   ask: ({ conversation, calls }) =>
     run(conversation, [...load(conversation), { role: "user", content: "Go on." }], calls),
   resume({ conversation, state, approve }) {
-    const { history, approvalIds } = load(state);
+    const { history, calls, approvalIds } = load(state);
     const content = approvalIds.map((approvalId) => ({
       type: "tool-approval-response",
       approvalId,
       approved: approve,
     }));
-    return run(conversation, [...history, { role: "tool", content }]);
+    return run(conversation, [...history, { role: "tool", content }], calls);
   },
   async work() {
     const stop = new AbortController();

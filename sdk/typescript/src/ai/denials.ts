@@ -1,10 +1,10 @@
 // A denial in the AI SDK, carried to the gate.
 
-import { hasEnded } from "../client.ts";
+import { type Client, hasEnded } from "../client.ts";
 import { PATIENCE_SECONDS, patiently } from "../connection.ts";
 import { hasCode } from "../errors.ts";
 import { refuse } from "../runtime.ts";
-import type { Outcome } from "../types.ts";
+import type { Action, Outcome } from "../types.ts";
 import type { Conversation } from "./staging.ts";
 
 export interface Denial {
@@ -14,6 +14,16 @@ export interface Denial {
 
 export function find({ gate, conversationId }: Conversation, callId: string, signal?: AbortSignal) {
   return patiently(PATIENCE_SECONDS, () => gate.find(conversationId, callId, { signal }), signal);
+}
+
+/** Whether an earlier denial still has something to end. It doesn't cover what a person staged again after an end. */
+export async function isStillDeniable(gate: Client, action: Action, signal?: AbortSignal) {
+  if (action.status !== "pending" && !action.claimable) return false;
+  while (action.origin) {
+    action = await gate.get(action.origin.actionId, { signal });
+    if (!action.supersededBy) return false;
+  }
+  return true;
 }
 
 /** Cancels the call's action if it is pending, and with it the rest of its batch. */

@@ -1,20 +1,14 @@
 import type { LanguageModel, Tool, ToolApprovalStatus, ToolSet } from "ai";
 
 import type { Card } from "../card.ts";
+import type { AsJson } from "../json.ts";
 import { type ModelCall, withHooks } from "./middleware.ts";
-import { forModel, type GatedResult, refusal, refused, unknown } from "./result.ts";
-import {
-  conclude,
-  isResumed,
-  NEVER_STAGED,
-  resumeInOrder,
-  type Step,
-  withMissingResults,
-  withTrueResults,
-  writesIn,
-} from "./resuming.ts";
+import { forModel, type GatedResult, neverStaged, refusal, unknown } from "./result.ts";
+import { conclude, isResumed, resumeInOrder, writesIn } from "./resuming.ts";
+import { checkingOnly } from "./schemas.ts";
 import { type Conversation, inputOf, stageTurn } from "./staging.ts";
-import { asRuntimeTool, byModelName, checkingOnly, type ExecuteOptions, type Gating, infoOf } from "./tools.ts";
+import { type Step, withDenialsCarried, withTrueResults } from "./telling.ts";
+import { asRuntimeTool, byModelName, checkGating, type ExecuteOptions, type Gating, infoOf } from "./tools.ts";
 
 export interface GatedOptions<TOOLS extends ToolSet, GATING = Gating<TOOLS>> extends Conversation {
   model: LanguageModel;
@@ -36,14 +30,15 @@ export type GatedTools<TOOLS extends ToolSet, GATING = object> = string extends 
         : GatedTool<TOOLS[NAME]>;
     };
 type GatedTool<TOOL> =
-  TOOL extends Tool<infer INPUT, infer OUTPUT, infer CONTEXT> ? Tool<INPUT, GatedResult<OUTPUT>, CONTEXT> : TOOL;
+  TOOL extends Tool<infer INPUT, infer OUTPUT, infer CONTEXT>
+    ? Tool<INPUT, GatedResult<AsJson<OUTPUT>>, CONTEXT>
+    : TOOL;
 
 /** Puts tools behind the gate for one request. Spread the answer into `generateText`, `streamText` or an agent's settings. */
 export function gated<TOOLS extends ToolSet, const GATING = object>(options: GatedOptions<TOOLS, GATING>) {
   const { conversationId, gating = {} } = options;
   if (!conversationId) throw new TypeError("`gated` needs a conversationId, by which a paused call is found again");
-  const misspelt = Object.keys(gating).find((key) => !Object.hasOwn(options.tools, key));
-  if (misspelt) throw new TypeError(`\`gating\` names ${misspelt}, which is not among the tools`);
+  checkGating(options.tools, gating);
 
   const all = byModelName(Object.entries(options.tools).map(([key, tool]) => [key, { key, tool: tool as Tool }]));
   const writes = new Map(
@@ -74,10 +69,9 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
       for (const [call, card] of cards) turn.cards.set(call.toolCallId, card);
     } catch (error) {
       signal?.throwIfAborted();
-      const { modelMessage } = refusal(error);
-      turn.refusal = refused(
-        writing.length > 1 ? `None of this turn's writes was staged. ${modelMessage}` : modelMessage,
-      );
+      turn.refusal = refusal(error);
+      if (writing.length > 1)
+        turn.refusal.modelMessage = `None of this turn's writes was staged. ${turn.refusal.modelMessage}`;
     }
     return cards;
   }
@@ -87,7 +81,7 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
     const past = calls.findLast(({ toolCallId }) => toolCallId === given.toolCallId);
     if (past && isResumed(past, given.messages)) return resumeInOrder(scope, past, calls, given);
     const card = turn.cards.get(given.toolCallId);
-    return card ? conclude(scope, modelName, card.callId, given) : (turn.refusal ?? refused(NEVER_STAGED));
+    return card ? conclude(scope, modelName, card.callId, given) : (turn.refusal ?? neverStaged());
   }
 
   function wrapped(modelName: string, tool: Tool): Tool {
@@ -118,10 +112,10 @@ export function gated<TOOLS extends ToolSet, const GATING = object>(options: Gat
 
   return {
     model: withHooks(options.model, {
-      beforeTurn: (prompt, signal) => withTrueResults(scope, prompt, signal),
+      beforeTurn: (prompt, signal) => withDenialsCarried(scope, prompt, signal),
       afterTurn,
     }),
-    prepareStep: (step: Step) => withMissingResults(scope, step),
+    prepareStep: (step: Step) => withTrueResults(scope, step),
     tools: Object.fromEntries([...all].map(([name, { tool }]) => [name, wrapped(name, tool)])) as GatedTools<
       TOOLS,
       GATING

@@ -1,4 +1,4 @@
-// The AI SDK tells a turn's calls apart by their ids, which some models repeat or leave empty.
+// The AI SDK tells calls apart by their ids, which some models repeat or leave empty.
 
 interface Part {
   type: string;
@@ -7,9 +7,9 @@ interface Part {
   providerExecuted?: boolean;
 }
 
-/** For one turn: gives each part back, with a new id if its call needs one. */
-export function withDistinctIds(): <P extends Part>(part: P) => P {
-  const used = new Set([""]);
+/** For one turn: gives each part back, with a new id if its call needs one. An earlier call may yet be answered. */
+export function withDistinctIds(earlier: string[]): <P extends Part>(part: P) => P {
+  const used = new Set(["", ...earlier]);
   /** By the model's id: the calls whose input is streaming, oldest first. */
   const begun = new Map<string, string[]>();
 

@@ -38,13 +38,13 @@ export function withHooks(model: LanguageModel, hooks: Hooks): ReturnType<typeof
     }),
     async wrapGenerate({ doGenerate, params }) {
       const result = await doGenerate();
-      const content = result.content.map(withDistinctIds());
+      const content = result.content.map(withDistinctIds(idsIn(params.prompt)));
       return { ...result, content: await withCards(content, result.finishReason.unified, params) };
     },
     async wrapStream({ doStream, params }) {
       const result = await doStream();
       const held: StreamPart[] = [];
-      const distinct = withDistinctIds();
+      const distinct = withDistinctIds(idsIn(params.prompt));
       const holding = new TransformStream<StreamPart, StreamPart>({
         async transform(given, controller) {
           const part = distinct(given);
@@ -69,6 +69,11 @@ export function withHooks(model: LanguageModel, hooks: Hooks): ReturnType<typeof
 
 function isCall<Part extends { type: string }>(part: Part): part is Part & ModelCall {
   return part.type === "tool-call" && !(part as Part & ModelCall).providerExecuted;
+}
+
+function idsIn(prompt: Prompt): string[] {
+  const parts = prompt.flatMap(({ role, content }) => (role === "assistant" ? content : []));
+  return parts.flatMap((part) => (part.type === "tool-call" ? part.toolCallId : []));
 }
 
 /** Some providers pass all of a prompt's options on. */

@@ -1,12 +1,13 @@
 // Between the AI SDK's tools and the gate's.
 
-import { asSchema, type InferToolInput, jsonSchema, type Tool, type ToolExecutionOptions, type ToolSet } from "ai";
+import { type InferToolInput, jsonSchema, type Tool, type ToolExecutionOptions, type ToolSet } from "ai";
 
 import type { Client } from "../client.ts";
 import { withoutBigints } from "../json.ts";
 import type { Call, RuntimeTool } from "../runtime.ts";
 import type { Abortable, ToolInfo } from "../types.ts";
 import { refusal } from "./result.ts";
+import { validated } from "./schemas.ts";
 
 type Settings<Input> = Partial<Pick<RuntimeTool<Input>, "name" | "preview" | "versions">>;
 
@@ -62,31 +63,19 @@ export function runtimeTools<TOOLS extends ToolSet>(tools: TOOLS, gating: Gating
     .flatMap(([key, tool]) => asRuntimeTool(key, tool, gating) ?? []);
 }
 
+/** An entry that has no effect would let the app believe that a write is gated. */
+export function checkGating(tools: ToolSet, gating: object) {
+  for (const [key, settings] of Object.entries(gating)) {
+    if (!Object.hasOwn(tools, key)) throw new TypeError(`\`gating\` names ${key}, which is not among the tools`);
+    if (settings && !tools[key]!.execute) throw new TypeError(`${key} has no \`execute\`, so it can't be gated`);
+  }
+}
+
 /** In a gated tool's `execute`, from its second argument: whom it runs for, and what it may write. */
 export function callOf(options: object): Call {
   const call = (options as { [CALL]?: Call })[CALL];
   if (!call) throw new TypeError("this tool is not running through the gate");
   return call;
-}
-
-/**
- * On resuming, the AI SDK drops a call whose input doesn't parse to what is stored, as a Date or a changed schema
- * wouldn't. The model would hear of an error, and a worker still write. So this schema only checks, and only when told to.
- */
-export function checkingOnly(tool: Tool, shouldCheck: () => boolean) {
-  const schema = asSchema(tool.inputSchema);
-  return jsonSchema(() => schema.jsonSchema, {
-    async validate(value) {
-      const result = shouldCheck() ? await schema.validate?.(structuredClone(value)) : undefined;
-      return result?.success === false ? result : { success: true, value };
-    },
-  });
-}
-
-export async function validated(schema: Tool["inputSchema"] | undefined, value: unknown): Promise<unknown> {
-  const result = schema && (await asSchema(schema).validate?.(value));
-  if (result && !result.success) throw result.error;
-  return result ? result.value : value;
 }
 
 /** Undefined for a tool that isn't gated, or that this process doesn't run. */

@@ -17,7 +17,8 @@ export function scriptedModel() {
   return new MockLanguageModelV4({
     async doStream({ prompt }) {
       const last = prompt.at(-1)!;
-      const calls: ScriptedCall[] = last.role === "user" ? JSON.parse((last.content[0] as { text: string }).text) : [];
+      const text = last.role === "user" ? (last.content[0] as { text: string }).text : "";
+      const calls: ScriptedCall[] = text.startsWith("[") ? JSON.parse(text) : [];
       const chunks = [
         ...calls.flatMap(([toolName, input, given], n) => {
           const id = given ?? `call_${n}`;
@@ -50,14 +51,14 @@ export function heardBy(model: MockLanguageModelV4) {
 export class Chat<TOOLS extends ToolSet> extends AbstractChat<UIMessage> {
   readonly model: MockLanguageModelV4;
 
-  constructor(options: Omit<GatedOptions<TOOLS>, "model" | "conversationId">) {
+  constructor(options: Omit<GatedOptions<TOOLS>, "model" | "conversationId">, { passesTools = true } = {}) {
     const model = scriptedModel();
     const route: typeof fetch = async (_url, init) => {
       const { id: conversationId, messages } = JSON.parse(init!.body as string);
       const settings = gated({ ...(options as Omit<GatedOptions<ToolSet>, "model">), conversationId, model });
       const { stream } = streamText({
         ...settings,
-        messages: await convertToModelMessages(messages, { tools: settings.tools }),
+        messages: await convertToModelMessages(messages, passesTools ? { tools: settings.tools } : {}),
         stopWhen: isStepCount(5),
       });
       return createUIMessageStreamResponse({ stream: toUIMessageStream({ stream }) });
