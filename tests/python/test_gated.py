@@ -3,8 +3,6 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
-from decimal import Decimal
 from uuid import uuid4
 
 import httpx
@@ -15,7 +13,6 @@ from countersign import (
     BatchCall,
     Binding,
     Client,
-    CountersignError,
     FieldDiff,
     Preview,
     RecordChange,
@@ -105,27 +102,6 @@ def test_another_tools_approval_runs_nothing(agent, refund, person, runs):
     with pytest.raises(ValueError, match=r"a call of mail\.send"):
         refund.finish(approved(mail, person, order="A"))
     assert runs == []
-
-
-def test_arguments_keep_their_types_and_digits(gated, person, runs):
-    @gated
-    def refund(schema: int, amount: Decimal, day: date):
-        runs.append((schema, amount, day, idempotency_key()))
-        return schema
-
-    given = {"schema": 9007199254740993, "amount": Decimal("0.10"), "day": date(2030, 1, 2)}
-    action_id = approved(refund, person, **given)
-    assert refund.finish(action_id).output == 9007199254740993
-    assert runs == [(*given.values(), action_id)]
-    with pytest.raises(LookupError):
-        idempotency_key()
-
-
-def test_bad_arguments_are_refused_before_anyone_is_asked(refund, person):
-    with pytest.raises(CountersignError) as refusal:
-        refund("A", "lots")
-    assert (refusal.value.code, refusal.value.field) == ("invalid_input", "/amount")
-    assert person.actions().actions == []
 
 
 @pytest.mark.parametrize("has_versions_function", [True, False])

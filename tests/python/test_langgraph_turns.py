@@ -18,7 +18,7 @@ from langgraph.types import Command, RetryPolicy
 from pydantic import BaseModel, Field
 
 from countersign import AsyncClient, Preview, RecordChange, current_call
-from countersign.langgraph import as_tool, gated
+from countersign.langgraph import as_tool, cards, gated
 from test_langgraph import RESUME, THREAD, ScriptedModel, ask, async_graph, paused_on, tool_calls, tool_messages
 
 NAMES = {"refund": "billing.refund"}
@@ -322,3 +322,11 @@ def test_a_tool_gets_the_graphs_config(agent, person, runs):
     thread = {"configurable": {"thread_id": "t", "account": "7"}}
     approve(person, graph.invoke(ask(TWO[0]), thread))
     assert (statuses(graph.invoke(RESUME, thread)), runs) == (["success"], ["7"])
+
+
+def test_cards_come_from_a_result_or_a_saved_state(agent, person, refund, start):
+    graph, state = start(gated(agent, [refund], write_gate="per-write", names=NAMES), *TWO)
+    [card] = cards(state)
+    assert (card.approval_url, cards(graph.get_state(THREAD))) == (person.get_batch(card.batch_id).approval_url, [card])
+    approve(person, state)
+    assert cards(graph.invoke(RESUME, THREAD)) == []

@@ -4,7 +4,16 @@ import asyncio
 import json
 
 import pytest
-from agents import Agent, ModelBehaviorError, RunContextWrapper, Runner, RunState, SQLiteSession, function_tool
+from agents import (
+    Agent,
+    FunctionTool,
+    ModelBehaviorError,
+    RunContextWrapper,
+    Runner,
+    RunState,
+    SQLiteSession,
+    function_tool,
+)
 
 from countersign import AsyncClient
 from countersign.openai_agents import cards, gated
@@ -115,11 +124,51 @@ async def test_arguments_that_do_not_fit_go_back_to_the_model(support, person):
     assert person.actions().actions == []
 
 
+@pytest.mark.parametrize("text", ['{"order": "A', "[]", ""])
+async def test_arguments_that_are_no_json_object_go_back_to_the_model(support, person, text):
+    class Garbling(OpenAIModel):
+        def _output(self, input):
+            output = super()._output(input)
+            return [it.model_copy(update={"arguments": text}) if it.type == "function_call" else it for it in output]
+
+    support.model = Garbling()
+    assert "invalid_input" in (await ask(support, REFUND)).final_output
+    assert person.actions().actions == []
+
+
+@pytest.mark.parametrize("always", [False, True])
+@pytest.mark.parametrize("is_saved", [False, True])
+async def test_a_run_that_is_resumed_on_a_revision_pauses_for_it(support, person, runs, always, is_saved):
+    result = await ask(support, REFUND)
+    revised = person.revise((await cards(result))[0].action_id, {"order": "B"}).pending_action
+    state = result.to_state()
+    state.approve(result.interruptions[0], always_approve=always)
+    result = await Runner.run(support, await RunState.from_string(support, state.to_string()) if is_saved else state)
+    assert [card.action_id for card in await cards(result)] == [revised.id]
+
+    person.confirm(revised.id, wait_seconds=0)
+    assert "refunded B" in (await Runner.run(support, approved(result))).final_output
+    assert runs == [("c", "B")]
+
+
 @pytest.fixture
 async def agent_with(gate, agent_token):
     async with AsyncClient(gate.url, agent_token) as client:
         options = {"write_gate": "per-write", "conversation_id": lambda _: "c", "names": {"refund": "billing.refund"}}
         yield lambda refund: gated(client, Agent(name="Support", model=OpenAIModel()), [refund], **options)
+
+
+async def test_a_tool_that_was_made_by_hand_gets_the_approved_text(agent_with, person, runs):
+    async def invoke(context, arguments):
+        runs.append(json.loads(arguments))
+
+    schema = {"type": "object", "properties": {"order": {"type": "string"}}}
+    support = agent_with(FunctionTool("refund", "Refund.", schema, invoke))
+    result = await ask(support, REFUND)
+    revised = person.revise((await cards(result))[0].action_id, {"order": "B"}).pending_action
+    person.confirm(revised.id, wait_seconds=0)
+    await Runner.run(support, approved(result))
+    assert runs == [{"order": "B"}]
 
 
 async def test_a_late_denial_is_corrected_in_the_saved_history(agent_with, agent, person):

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from pydantic import BaseModel, field_validator
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext, Tool, ToolApproved
 from pydantic_ai.models.test import TestModel as AnyCallModel
 
@@ -166,3 +167,34 @@ async def test_a_tools_timeout_stops_its_body(agent_with, person):
     result = await ask(support, "slow")
     person.confirm(cards(result.output)[0].action_id, wait_seconds=0)
     assert "outcome_unknown" in (await resume(support, result, True)).output
+
+
+class Patch(BaseModel):
+    amount: int
+    tax: float = 10.5
+
+    @field_validator("amount")
+    @classmethod
+    def is_within_the_limit(cls, amount, info):
+        if amount > info.context["limit"]:
+            raise ValueError("it is over the limit")
+        return amount
+
+
+@pytest.mark.parametrize(("revised", "expected"), [(40, [{"amount": 40}]), (60, [])])
+async def test_a_model_argument_keeps_its_unset_fields_and_its_validation_context(
+    gate, agent_token, person, runs, revised, expected
+):
+    def refund(patch: Patch) -> None:
+        runs.append(patch.model_dump(exclude_unset=True))
+
+    async with AsyncClient(gate.url, agent_token) as client:
+        writes = gated(client, [refund], write_gate="per-write", names={"refund": "billing.refund"})
+        options = {"output_type": [str, DeferredToolRequests], "validation_context": {"limit": 50}}
+        support = Agent(pydantic_model(), capabilities=[writes], **options)
+        result = await support.run(json.dumps([["refund", {"amount": 30}]]))
+        action = person.get(cards(result.output)[0].action_id)
+        assert action.input == {"amount": 30}
+        person.confirm(person.revise(action.id, {"amount": revised}).pending_action.id, wait_seconds=0)
+        assert ("over the limit" in (await resume(support, result, True)).output) == (not expected)
+    assert runs == expected

@@ -5,13 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Annotated, Any, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Optional, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from ._errors import CountersignError, ToolError
 from ._io import Io
 from ._models import Preview
+from ._values import factory_made, is_same, left_unset
 
 Versions = Mapping[str, str | None]
 PreviewFunction = Callable[..., Preview | Awaitable[Preview]]
@@ -101,11 +103,19 @@ class PlainFunction(Function):
         return self._model.model_json_schema()
 
     def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        return self._validated(arguments).model_dump(mode="json", by_alias=True)
+        given = self._validated(arguments)
+        input = given.model_dump(mode="json", by_alias=True, exclude=left_unset(given))
+        for (_, went), (name, came) in zip(given, self.arguments(input).items(), strict=True):
+            if not is_same(went, came):
+                raise TypeError(
+                    f"`{name}` changes on its way through JSON, so the function would not get what was approved. "
+                    "A secret, an excluded field, or a validator that changes its own result does that."
+                )
+        return input
 
     def gave(self, arguments: Mapping[str, Any], input: Mapping[str, Any]) -> bool:
         now, then = self._validated(arguments), self._validated(input)
-        made = _factory_made(now)
+        made = factory_made(now)
         return now.model_dump(mode="json", exclude=made) == then.model_dump(mode="json", exclude=made)
 
     def arguments(self, input: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,19 +131,18 @@ class PlainFunction(Function):
             return self._model.model_validate(dict(values))
 
 
-def _factory_made(value: Any) -> dict[Any, Any]:
-    """The parts that a `default_factory` made, which may differ each time, in the form of pydantic's `exclude`."""
-    if isinstance(value, BaseModel):
-        made = {name for name, it in type(value).model_fields.items() if it.default_factory} - value.model_fields_set
-        return {name: name in made or _factory_made(part) for name, part in value}
-    parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list | tuple) else ()
-    return {key: _factory_made(part) for key, part in parts}
-
-
 def _is_tool_runtime(hint: Any) -> bool:
     """LangGraph's, known by its name because LangGraph may not be installed."""
     kind = get_origin(hint) or hint
     return isinstance(kind, type) and kind.__name__ == "ToolRuntime" and kind.__module__.startswith("langgraph.")
+
+
+def _takes_none(hint: Any) -> bool:
+    if get_origin(hint) is Annotated:
+        return _takes_none(get_args(hint)[0])
+    if get_origin(hint) in (Union, UnionType):
+        return any(map(_takes_none, get_args(hint)))
+    return hint in (Any, NoneType)
 
 
 def _model_of(hints: Mapping[str, Any], signature: inspect.Signature) -> type[BaseModel]:
@@ -142,7 +151,10 @@ def _model_of(hints: Mapping[str, Any], signature: inspect.Signature) -> type[Ba
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise TypeError(f"`{parameter}` can't be a field of a tool's input: each parameter must be passed by name")
         default = ... if parameter.default is parameter.empty else parameter.default
+        hint = hints.get(name, Any)
+        if default is None and not _takes_none(hint):
+            hint = Optional[hint]  # noqa: UP045 (not every annotation has `|`)
         # The alias frees parameters to have names that pydantic keeps for itself, such as `schema`.
-        fields[f"field_{position}"] = (Annotated[hints.get(name, Any), Field(alias=name)], default)
+        fields[f"field_{position}"] = (Annotated[hint, Field(alias=name)], default)
     config = ConfigDict(extra="forbid", allow_inf_nan=False, ser_json_inf_nan="constants")
     return create_model("Input", __config__=config, **fields)

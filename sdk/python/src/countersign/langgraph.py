@@ -28,15 +28,17 @@ from ._io import BlockingIo, run_blocking
 from ._langchain_function import LangChainFunction, Run
 from ._langgraph_step import Step, step_of
 from ._meeting import Meetings
-from ._models import Card, ToolInfo, WriteGate
+from ._models import Card, ToolInfo, WriteGate, parse
 from ._tool import AsyncTool, Tool
 from ._toolbox import Offer, offer_of, offers
 from ._turn import Answer, ModelCall, Standing, Turn
 from ._write import Write
 
-__all__ = ["as_tool", "async_hosted_tools", "gated", "hosted_tools"]
+__all__ = ["as_tool", "async_hosted_tools", "cards", "gated", "hosted_tools"]
 
 _Metadata = Callable[[ToolRuntime[Any, Any]], Mapping[str, Any]]
+
+_QUESTION = "countersign.approval"
 
 # A `ToolNode` runs its calls in threads, and `interrupt` counts and consumes resume values without a lock.
 _interrupting = threading.Lock()
@@ -60,6 +62,13 @@ def gated(
     return [
         _tool(offer, metadata) for offer in offers(client._core, tools, wrap, write_gate, names, previews, versions)
     ]
+
+
+def cards(result: Any) -> list[Card]:
+    """Where a person decides on what paused the graph. It takes the answer of `invoke` or of `get_state`."""
+    pauses = result.get("__interrupt__", ()) if isinstance(result, Mapping) else result.interrupts
+    asked = [pause.value for pause in pauses if isinstance(pause.value, Mapping)]
+    return list(dict.fromkeys(parse(Card, each) for each in asked if each.get("type") == _QUESTION))
 
 
 def as_tool(gated: "Tool[...] | AsyncTool[...]") -> BaseTool:
@@ -285,7 +294,7 @@ async def _question(turn: Turn, card: Card, ui_part: dict[str, Any] | None) -> d
         with suppress(CountersignError):
             ui_part = (await turn.send(with_previews=False)).ui_part
     return {
-        "type": "countersign.approval",
+        "type": _QUESTION,
         **card.model_dump(by_alias=True),
         "toolName": turn.calls[0].write.name,
         "uiPart": ui_part,

@@ -18,6 +18,7 @@ from agents.function_schema import function_schema
 from agents.result import RunResultBase
 from agents.tool import set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
+from agents.util._approvals import parse_function_tool_arguments
 from openai.types.responses import ResponseFunctionToolCall
 from pydantic import ValidationError
 
@@ -139,6 +140,8 @@ class _Run:
     """With what the model is told instead, if the denial came too late."""
     standings: dict[str, Standing] = field(default_factory=dict)
     withdrawn_ids: set[str] = field(default_factory=set)
+    decided_ids: set[str] = field(default_factory=set)
+    """Approved in the framework, and no longer pending at the gate."""
 
 
 class _Hooks(AgentHooks[Any]):
@@ -218,7 +221,12 @@ class _Hooks(AgentHooks[Any]):
             item.call_id = call_id
         calls = [ModelCall(item.call_id, self.writes[item.name], item.arguments) for item in items]
         metadata = self._metadata(context.context) if self._metadata else None
-        run.standings = dict.fromkeys(ids, await Turn(self.gate, conversation_id, calls, metadata).stage())
+        standing = await Turn(self.gate, conversation_id, calls, metadata).stage()
+        for item in items:
+            # The framework would pause for arguments that it can't read, with no card. It has tied them to their id.
+            if standing.refusal and parse_function_tool_arguments(item.arguments) is None:
+                item.call_id, item.arguments = _turn.new_id(), "{}"
+        run.standings = {item.call_id: standing for item in items}
 
     def _run_of(self, context: _Context) -> _Run:
         # Each tool gets a context of its own, but all of a run's contexts share one `usage`.
@@ -258,7 +266,25 @@ class _Hooks(AgentHooks[Any]):
             if call_id not in withdrawn:
                 withdrawn.add(call_id)
                 await self._withdraw(context, call_id)
+        await self._drop_early_approvals(context)
         return await _is_enabled(is_enabled, context, agent)
+
+    async def _drop_early_approvals(self, context: _Context) -> None:
+        """A call whose action still waits for a person, as after a revision, then pauses the run again."""
+        decided = self._run_of(context).decided_ids
+        records = [record for key, record in context._approvals.items() if getattr(key, "tool_key", key) in self.writes]
+        for call_id in {call_id for record in records for call_id in record.approved} - decided:
+            if not await self._is_pending(context, call_id):
+                decided.add(call_id)
+                continue
+            for record in records:
+                record.approved[:] = [each for each in record.approved if each != call_id]
+                if record.default_decision:
+                    record.default_decision = None
+
+    async def _is_pending(self, context: _Context, call_id: str) -> bool:
+        action = await _turn.find(self.gate, self.conversation_of(context), call_id)
+        return action is not None and action.status == "pending"
 
     async def _withdraw(self, context: _Context, call_id: str) -> None:
         conversation_id = self.conversation_of(context)
@@ -282,8 +308,7 @@ class _Hooks(AgentHooks[Any]):
             if standing.card:
                 del run.standings[call_id]
             return standing.card is not None
-        action = await _turn.find(self.gate, self.conversation_of(context), call_id)
-        return action is not None and action.status == "pending"
+        return await self._is_pending(context, call_id)
 
     async def _invoke(self, offer: Offer, context: ToolContext[Any], arguments: str) -> str:
         if offer.write is None:

@@ -7,6 +7,7 @@ import asyncio
 import copy
 import json
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
@@ -46,6 +47,8 @@ from ._write import Write
 __all__ = ["Gated", "cards", "gated"]
 
 _Metadata = Callable[[RunContext[Any]], Mapping[str, Any]]
+
+_validation_context: ContextVar[Any] = ContextVar("validation_context", default=None)
 
 
 def gated(
@@ -95,8 +98,13 @@ class _Function(FrameworkFunction):
         return self.tool.function_schema.json_schema
 
     def convert(self, input: dict[str, Any]) -> dict[str, Any]:
-        arguments: dict[str, Any] = self.tool.function_schema.validator.validate_json(json.dumps(input))
+        validator = self.tool.function_schema.validator
+        arguments: dict[str, Any] = validator.validate_json(json.dumps(input), context=_validation_context.get())
         return arguments
+
+    def defaults(self) -> dict[str, Any]:
+        # The schema of a lone model argument is the model's own, and its fields must stay unset.
+        return {} if self.tool.function_schema.single_arg_name else super().defaults()
 
     def bind(self, input: Mapping[str, Any], context: _Call | None) -> Callable[[], Any]:
         arguments = self.arguments(input)
@@ -181,13 +189,19 @@ class _Toolset(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        offer = self.run.offered[getattr(tool, "original_name", None) or name]
+        outer = _validation_context.set(ctx.validation_context)
+        try:
+            return await self._call(self.run.offered[getattr(tool, "original_name", None) or name], tool_args, ctx)
+        finally:
+            _validation_context.reset(outer)
+
+    async def _call(self, offer: Offer, tool_args: dict[str, Any], ctx: RunContext[Any]) -> Any:
         call = _Call(ctx)
         if offer.write is None:
             answer = await _turn.read(offer, tool_args)
         else:
             if not ctx.tool_call_id:
-                raise ValueError(f"{name} needs a model's tool call")
+                raise ValueError(f"{offer.name} needs a model's tool call")
             own = ModelCall(ctx.tool_call_id, offer.write, to_jsonable_python(tool_args))
             calls, skipped = self.run.turn_of(ctx, own)
             standing = await self.run.standing(ctx, calls, own)
