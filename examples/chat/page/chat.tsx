@@ -15,8 +15,11 @@ export function Chat({ session, saved }: { session: Session; saved: SavedChat })
     transport: new DefaultChatTransport({ fetch: (url, init) => fetchAs(session, url, init) }),
   });
   const isIdle = status === "ready" || status === "error";
-  const isPaused = messages.at(-1)?.parts.some((part) => isToolUIPart(part) && part.state.startsWith("approval-"));
-  const mayResume = isIdle && lastAssistantMessageIsCompleteWithApprovalResponses({ messages });
+  const isAnswered = lastAssistantMessageIsCompleteWithApprovalResponses({ messages });
+  // Not "approval-responded": a call whose tool has gone stays so, though the model has heard of it.
+  const isAsking = messages.at(-1)?.parts.some((part) => isToolUIPart(part) && part.state === "approval-requested");
+  const isPaused = isAsking || isAnswered;
+  const mayResume = isIdle && isAnswered;
 
   useEffect(() => {
     if (isIdle) saveChat(session, { id, messages });

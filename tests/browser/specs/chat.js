@@ -136,6 +136,18 @@ describe("the chat example", { concurrency: 1 }, () => {
     assert.match(await reply(page), /"stock":40/);
   });
 
+  shopTest("the chat goes on when a paused call's tool has gone", async (shop) => {
+    const { id, page } = await open(shop);
+    await ask(page, `Set the price of product ${id} to 12`);
+    await pauses(page);
+    await chat.makeReadOnly(shop.tenant);
+    await button(page, "Cancel").click();
+    await button(page, "Cancel it").click();
+    assert.match(await reply(page), /cancelled/);
+    await ask(page, "Hello");
+    assert.match(await reply(page, 1), /I only follow a script/);
+  });
+
   shopTest("an approval outlasts a restart of the server", async (shop) => {
     const { id, page } = await open(shop);
     await ask(page, `Set the stock of product ${id} to 40`);

@@ -59,6 +59,16 @@ export class ChatExample {
     return (await run(BINARY, command)).stdout.trim();
   }
 
+  async makeReadOnly(tenant) {
+    const token = await this.token("person", tenant, "--features", "*");
+    const response = await fetch(`${this.gateUrl}/api/ai/agents/assistant/mutation-policy`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+      body: JSON.stringify({ mutationPolicy: "read-only" }),
+    });
+    if (!response.ok) throw new Error(await response.text());
+  }
+
   /** A mug at 10.00, with 3 in stock. */
   async addMug(tenant) {
     const sql = "INSERT INTO products (tenant_id, name, price, stock) VALUES ($1, 'Mug', 10, 3) RETURNING id";
