@@ -21,7 +21,7 @@ use countersign_domain::config::Config;
 use countersign_domain::view::Views;
 use countersign_events::Bus;
 use countersign_proto::{bearer_token, to_status};
-use countersign_store::Store;
+use countersign_store::{Store, for_tenant};
 use countersign_types::Result;
 pub use health::{health, is_serving};
 pub use listener::Listener;
@@ -47,7 +47,7 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// Answers an RPC. No handler is reached without a verified caller.
+    /// Answers an RPC. No handler is reached without a verified caller, out of whose tenant's shares it works.
     pub async fn answer<In, Out, F>(&self, request: Request<In>, handle: impl FnOnce(Caller, In) -> F) -> Answer<Out>
     where
         F: Future<Output = Result<Out>>,
@@ -64,8 +64,9 @@ impl Gate {
         let (metadata, _, message) = request.into_parts();
         let answer = async {
             let bearer = self.auth.bearer(bearer_token(&metadata)?).await?;
-            charge_to(bearer.tenant_id())?;
-            handle(bearer, message).await
+            let tenant_id = bearer.tenant_id().to_owned();
+            charge_to(&tenant_id)?;
+            for_tenant(&tenant_id, handle(bearer, message)).await
         };
         answer.await.map(Response::new).map_err(to_status)
     }

@@ -42,6 +42,7 @@ pub use lease::{Lease, Renewal, Start};
 pub use notifications::{FailingNotifier, Notification};
 pub use outbox::{Backlog, OutboxEvent, Payload, Portion, ReplayFilter};
 pub use planner::PLANNER_SETTINGS;
+pub use pool::for_tenant;
 use pool::{Pool, is_read_only};
 pub use repeats::{Background, Earlier};
 pub use search::Found;
@@ -86,11 +87,6 @@ impl Store {
     /// For work that carries an approved write to its end. Some connections are kept for it.
     pub fn for_runs(&self) -> Self {
         Self { pool: self.pool.with_reserve(), groups: self.groups.clone() }
-    }
-
-    /// For what a caller may ask any number of times at once. It leaves connections to the other tenants.
-    pub fn for_tenant(&self, tenant_id: &str) -> Self {
-        Self { pool: self.pool.for_tenant(tenant_id), groups: self.groups.clone() }
     }
 
     pub async fn now(&self) -> Result<OffsetDateTime> {

@@ -21,11 +21,20 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// A connection that has lain idle for longer is pinged before it is used.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
+tokio::task_local! {
+    static TENANT: Holder;
+}
+
+/// Counts each query of `work` against the tenant, who gets half of the connections at most.
+/// A task that it spawns is no one's.
+pub fn for_tenant<F: Future>(tenant_id: &str, work: F) -> impl Future<Output = F::Output> + use<F> {
+    TENANT.scope(Holder::new(Some(tenant_id), 1), work)
+}
+
 #[derive(Debug, Clone)]
 pub struct Pool {
     shared: Arc<Shared>,
-    /// Whose shares this handle's work comes out of.
-    holders: Vec<Holder>,
+    has_reserve: bool,
 }
 
 #[derive(Debug)]
@@ -77,17 +86,21 @@ impl Pool {
         let turns = Places::new(size as usize);
         let shared = Arc::new(Shared { turns, cold, warm: Mutex::default(), waiting: Arc::default() });
         tokio::spawn(cool_down(Arc::downgrade(&shared)));
-        Self { shared, holders: vec![Holder::new(None::<&str>, 3)] }
+        Self { shared, has_reserve: false }
     }
 
-    /// Other work leaves it a quarter of the connections.
+    /// Other work leaves it a quarter of the connections, and no tenant's share binds it.
     pub fn with_reserve(&self) -> Self {
-        Self { shared: self.shared.clone(), holders: Vec::new() }
+        Self { shared: self.shared.clone(), has_reserve: true }
     }
 
-    /// One tenant gets half of the connections at most.
-    pub fn for_tenant(&self, tenant_id: &str) -> Self {
-        Self { shared: self.shared.clone(), holders: [&self.holders[..], &[Holder::new(Some(tenant_id), 1)]].concat() }
+    /// Whose shares the current work comes out of.
+    fn holders(&self) -> Vec<Holder> {
+        if self.has_reserve {
+            return Vec::new();
+        }
+        let all_other_work = Holder::new(None::<&str>, 3);
+        TENANT.try_get().into_iter().chain([all_other_work]).collect()
     }
 
     /// For work that has ended any transaction, and read all its rows, if it succeeds.
@@ -123,8 +136,8 @@ impl Pool {
         &self,
         work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
     ) -> sqlx::Result<(T, Busy)> {
-        let patience = self.shared.cold.options().get_acquire_timeout();
-        let turn = timeout(patience, self.shared.turns.take(&self.holders)).await.or(Err(sqlx::Error::PoolTimedOut))?;
+        let (patience, holders) = (self.shared.cold.options().get_acquire_timeout(), self.holders());
+        let turn = timeout(patience, self.shared.turns.take(&holders)).await.or(Err(sqlx::Error::PoolTimedOut))?;
         let mut busy = Busy(None);
         let (connection, _) = busy.0.insert((self.without_time_limit().await?, turn));
         let error = match timeout(TIME_LIMIT, work(connection)).await {

@@ -14,11 +14,12 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use crate::Execution;
+use crate::worker::acting_on;
 
 impl Execution {
     /// The calling agent's own action, on a tool that its runtime runs.
     pub async fn runtime_action(&self, bearer: Bearer, id: ActionId) -> Result<Proposal> {
-        let agent = self.acting_on(bearer, id).await?.agent()?;
+        let agent = acting_on(&self.run_store, bearer, id).await?.agent()?;
         let proposal = self.visible_in(&self.run_store, &Caller::Agent(agent), ProposalId::Action(id)).await?;
         if !proposal.first().staged.runs_in_runtime {
             return Err(Code::InvalidRequest.error("the gate runs this tool itself; wait for its outcome"));

@@ -14,7 +14,7 @@ use countersign_providers::OpenTool;
 use countersign_service::telemetry::{link_to, traceparent};
 use countersign_service::{begin_waiting, overloaded, tenant_share};
 use countersign_sharing::Place;
-use countersign_store::Lease;
+use countersign_store::{Lease, for_tenant};
 use countersign_types::{Code, MutationPolicy, Result, Status, Step};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
@@ -48,7 +48,8 @@ impl Execution {
         // tonic drops a handler whose caller has left, and a dropped query still commits. The action would have no run.
         let ((tell, told), this, span) = (oneshot::channel(), self.clone(), Span::current());
         let run = self.gate.tasks.spawn(async move {
-            let (answer, run) = match this.decide(&person, id, &selection).instrument(span).await {
+            let decided = for_tenant(&person.tenant_id, this.decide(&person, id, &selection));
+            let (answer, run) = match decided.instrument(span).await {
                 Ok((proposal, run)) => (Ok(proposal), run),
                 Err(error) => (Err(error), None),
             };

@@ -11,12 +11,8 @@ use countersign_types::{Action, ActionPage, ListFilter, Result, Search, SearchPa
 use crate::Execution;
 
 impl Execution {
-    pub fn store_for(&self, caller: &Caller) -> Store {
-        self.gate.store.for_tenant(caller.tenant_id())
-    }
-
     pub async fn visible(&self, caller: &Caller, id: ProposalId) -> Result<Proposal> {
-        self.visible_in(&self.store_for(caller), caller, id).await
+        self.visible_in(&self.gate.store, caller, id).await
     }
 
     pub async fn visible_in(&self, store: &Store, caller: &Caller, id: ProposalId) -> Result<Proposal> {
@@ -32,8 +28,7 @@ impl Execution {
             ("conversationId", &filter.conversation_id),
         ])?;
         let before = filter.page_token.as_deref().map(str::parse).transpose().map_err(|_| bad_page_token())?;
-        let (stored, has_more) =
-            self.store_for(caller).list(&Viewer::new(caller, &self.gate.config), &filter, before).await?;
+        let (stored, has_more) = self.gate.store.list(&Viewer::new(caller, &self.gate.config), &filter, before).await?;
         let next_page_token = stored.last().filter(|_| has_more).map(|last| last.id().to_string());
         Ok(ActionPage { actions: self.shown_to(caller, stored), next_page_token })
     }
@@ -46,14 +41,13 @@ impl Execution {
             Caller::Person(person) => config.agents.keys().map(|agent_id| person.through(agent_id)).collect(),
         };
         let keys: Vec<_> = requesters.iter().map(|own| call_key(own, Some(conversation_id), call_id)).collect();
-        let found =
-            self.store_for(caller).find_call(&Viewer::new(caller, config), conversation_id, call_id, &keys).await?;
+        let found = self.gate.store.find_call(&Viewer::new(caller, config), conversation_id, call_id, &keys).await?;
         Ok(self.shown_to(caller, found))
     }
 
     pub async fn search(&self, caller: &Caller, search: Search) -> Result<SearchPage> {
         let viewer = Viewer::new(caller, &self.gate.config);
-        let found = self.store_for(caller).search(&viewer, &CheckedSearch::new(search)?).await?;
+        let found = self.gate.store.search(&viewer, &CheckedSearch::new(search)?).await?;
         let mut page = SearchPage::default();
         (page.actions, page.next_page_token) = (self.shown_to(caller, found.actions), found.next.map(Place::token));
         (page.total, page.total_is_exact) = (found.total, found.total_is_exact);

@@ -8,6 +8,7 @@ use countersign_types::{BatchOutcome, Code, Identity, JsonText, Outcome, Report,
 use tonic::Request;
 
 use crate::Execution;
+use crate::worker::acting_on;
 
 fn action_id(id: &str) -> Result<ActionId> {
     parse_id(id).map(ActionId)
@@ -146,7 +147,7 @@ impl ExecutionService for Execution {
     async fn get(&self, request: Request<v1::GetRequest>) -> Answer<v1::Action> {
         self.gate
             .answer_bearer(request, |bearer, request| async move {
-                let caller = self.acting_on(bearer, action_id(&request.action_id)?).await?;
+                let caller = acting_on(&self.gate.store, bearer, action_id(&request.action_id)?).await?;
                 let proposal = self.visible(&caller.reader()?, action(&request.action_id)?).await?;
                 Ok(self.gate.views.action(proposal.into_first()).into_wire())
             })
@@ -187,7 +188,7 @@ impl ExecutionService for Execution {
                 // A provider's payloads are for subscribers and pages, and may hold what no model should read.
                 let person = Caller::Person(caller.person()?).reader()?;
                 let proposal = self.visible(&person, action(&request.action_id)?).await?;
-                Ok(self.store_for(&person).domain_events(proposal.first().id()).await?.into_wire())
+                Ok(self.gate.store.domain_events(proposal.first().id()).await?.into_wire())
             })
             .await
     }
@@ -203,9 +204,8 @@ impl ExecutionService for Execution {
     async fn history(&self, request: Request<v1::HistoryRequest>) -> Answer<v1::HistoryResponse> {
         self.gate
             .answer(request, |caller, request| async move {
-                let reader = caller.reader()?;
-                let id = self.visible(&reader, action(&request.action_id)?).await?.first().id();
-                Ok(v1::HistoryResponse { entries: self.store_for(&reader).history(id).await?.into_wire() })
+                let id = self.visible(&caller.reader()?, action(&request.action_id)?).await?.first().id();
+                Ok(v1::HistoryResponse { entries: self.gate.store.history(id).await?.into_wire() })
             })
             .await
     }
@@ -213,7 +213,7 @@ impl ExecutionService for Execution {
     async fn wait(&self, request: Request<v1::WaitRequest>) -> Answer<v1::Outcome> {
         self.gate
             .answer_bearer(request, |bearer, request| async move {
-                let caller = self.acting_on(bearer, action_id(&request.action_id)?).await?;
+                let caller = acting_on(&self.gate.store, bearer, action_id(&request.action_id)?).await?;
                 let proposal = self
                     .wait(&caller.reader()?, action(&request.action_id)?, request.wait_seconds, request.until_claimable)
                     .await?;

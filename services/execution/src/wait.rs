@@ -73,8 +73,7 @@ impl Execution {
         // It is read once more when the time is up, since nothing need wake a waiter for an approval.
         while has_time && !is_over(&proposal) {
             has_time = self.is_woken(watch, deadline).await?;
-            let tenant_id = &proposal.requester().tenant_id;
-            proposal = self.gate.store.for_tenant(tenant_id).load(tenant_id, id).await?;
+            proposal = self.gate.store.load(&proposal.requester().tenant_id, id).await?;
         }
         Ok(proposal)
     }
@@ -85,7 +84,7 @@ impl Execution {
         cursor: Option<String>,
         wait_seconds: Option<u32>,
     ) -> Result<Changes> {
-        let (store, config) = (self.gate.store.for_tenant(&person.tenant_id), &self.gate.config);
+        let (store, config) = (&self.gate.store, &self.gate.config);
         let deadline = deadline(wait_seconds);
         let mut watch = self.gate.bus.waiters.watch(Topic::Tenant(person.tenant_id.clone()));
         let mut changes = store.changes(person, config, cursor.as_deref()).await?;

@@ -1,10 +1,11 @@
 //! Finding approved runtime actions, for a process that didn't stage them.
 
 use countersign_domain::action::{StoredAction, not_found};
-use countersign_domain::caller::{Agent, Bearer, Caller, EVERY_TENANT, Features, Requester, Worker};
+use countersign_domain::caller::{Agent, Bearer, Caller, Features, Requester, Worker};
 use countersign_domain::ids::ActionId;
 use countersign_domain::intake::check_id;
 use countersign_events::Topic;
+use countersign_store::Store;
 use countersign_types::{Code, Result};
 use uuid::Uuid;
 
@@ -13,18 +14,18 @@ use crate::wait::deadline;
 
 const MAX_NAMED: usize = 200;
 
-impl Execution {
-    /// For one approved action of its agent, a worker is that action's requester, with no features.
-    pub async fn acting_on(&self, bearer: Bearer, id: ActionId) -> Result<Caller> {
-        match bearer {
-            Bearer::Caller(caller) => Ok(caller),
-            Bearer::Worker(worker) => {
-                let requester = self.run_store.requester_for(&worker, id).await?.ok_or_else(not_found)?;
-                Ok(Caller::Agent(Agent { requester, features: Features::default() }))
-            }
+/// For one approved action of its agent, a worker is that action's requester, with no features.
+pub async fn acting_on(store: &Store, bearer: Bearer, id: ActionId) -> Result<Caller> {
+    match bearer {
+        Bearer::Caller(caller) => Ok(caller),
+        Bearer::Worker(worker) => {
+            let requester = store.requester_for(&worker, id).await?.ok_or_else(not_found)?;
+            Ok(Caller::Agent(Agent { requester, features: Features::default() }))
         }
     }
+}
 
+impl Execution {
     pub async fn wait_for_claimable(
         &self,
         bearer: Bearer,
@@ -47,9 +48,8 @@ impl Execution {
         let deadline = deadline(wait_seconds);
         let topic = Topic::Claimable { agent_id: scope.agent_id.clone(), tenant_id: scope.tenant_id.clone() };
         let mut watch = self.gate.bus.waiters.watch(topic);
-        let store = self.gate.store.for_tenant(scope.tenant_id.as_deref().unwrap_or(EVERY_TENANT));
         loop {
-            let found = store.claimable(&scope, user_id.as_deref(), tool_names, except).await?;
+            let found = self.gate.store.claimable(&scope, user_id.as_deref(), tool_names, except).await?;
             if !found.is_empty() || !self.is_woken(&mut watch, deadline).await? {
                 return Ok(found);
             }

@@ -162,6 +162,27 @@ async fn reads_that_the_store_holds_up_leave_connections_for_other_tenants_and_f
 }
 
 #[tokio::test]
+async fn decisions_that_wait_for_a_locked_action_leave_connections_for_other_tenants() {
+    let gate = with_notes().start().await;
+    let (id, person) = (gate.stage("update", set_price(1, 20)).await.id, gate.person());
+    let held = Held::new(&gate.store, "SELECT FROM ai_pending_actions FOR UPDATE").await;
+    let decide = async move |person: Client, confirms| match confirms {
+        true => person.confirm(id).await,
+        false => person.cancel(id, None).await,
+    };
+    let decisions: Vec<_> = (0..32).map(|n| tokio::spawn(decide(person.clone(), n % 2 == 0))).collect();
+    gate.blocked_at_least(8, "ai_pending_actions").await;
+
+    edit_note(&gate, "globex", 2).await;
+    gate.client(Who::requester().with("tenant", "globex")).list(Default::default()).await.unwrap();
+    let waiting =
+        "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()";
+    eventually("the tenant holds half of the connections", || async { gate.stored(waiting).await == "8" }).await;
+    held.release().await;
+    assert!(join_all(decisions).await.into_iter().any(|decided| decided.unwrap().is_ok()));
+}
+
+#[tokio::test]
 async fn one_tenant_cannot_hold_all_the_room_for_large_requests() {
     let gate = with_notes().toml("[limits]\nrequest_bytes = 1_000_000").start().await;
     let (agent, text) = (gate.agent(), "x".repeat(300_000));
