@@ -36,6 +36,12 @@ struct Lane {
     limit: &'static str,
 }
 
+impl Lane {
+    fn is(&self, other: &Self) -> bool {
+        self.limit == other.limit
+    }
+}
+
 pub struct Admission {
     work: Lane,
     waits: Lane,
@@ -46,13 +52,12 @@ pub struct Admission {
 
 /// What one request holds.
 struct Seat {
+    lane: Lane,
     place: Place,
     body: Arc<Mutex<Share>>,
-    is_among_waits: bool,
     tenant: Option<Holder>,
     /// Where it may go if its tenant has had its share of the present lane.
     fallback: Option<Lane>,
-    limit: &'static str,
     waits: Lane,
 }
 
@@ -102,12 +107,11 @@ impl Admission {
         };
         let (request, body) = if purpose == Purpose::Finish { &self.reports } else { &self.bodies }.meter(request);
         let seat = Seat {
+            lane: lane.clone(),
             place,
             body: body.clone(),
-            is_among_waits: std::ptr::eq(lane, &self.waits),
             tenant: None,
             fallback: fallback.cloned(),
-            limit: lane.limit,
             waits: self.waits.clone(),
         };
         let mut seated = pin!(SEAT.scope(seat.into(), next.run(request)));
@@ -118,8 +122,11 @@ impl Admission {
 }
 
 impl Seat {
-    fn move_to(&mut self, lane: &Lane) -> Result<()> {
-        self.place = lane.places.try_take(self.tenant.as_slice()).ok_or_else(|| overloaded(lane.limit))?;
+    fn move_to(&mut self, lane: Lane) -> Result<()> {
+        if !self.lane.is(&lane) {
+            self.place = lane.places.try_take(self.tenant.as_slice()).ok_or_else(|| overloaded(lane.limit))?;
+            self.lane = lane;
+        }
         Ok(())
     }
 }
@@ -136,19 +143,13 @@ pub fn charge_to(tenant_id: &str) -> Result<()> {
         if seat.place.assign(tenant) {
             return Ok(());
         }
-        let lane = seat.fallback.take().ok_or_else(|| overloaded(&format!("this tenant's share of {}", seat.limit)))?;
-        seat.is_among_waits = false;
-        seat.move_to(&lane)
+        let had_its_share = || overloaded(&format!("this tenant's share of {}", seat.lane.limit));
+        let fallback = seat.fallback.take().ok_or_else(had_its_share)?;
+        seat.move_to(fallback)
     })
 }
 
 /// Gives up the current request's place among the work, for one among the waits. Call it before any long wait.
 pub fn begin_waiting() -> Result<()> {
-    with_seat(|seat| {
-        if !seat.is_among_waits {
-            seat.move_to(&seat.waits.clone())?;
-            seat.is_among_waits = true;
-        }
-        Ok(())
-    })
+    with_seat(|seat| seat.move_to(seat.waits.clone()))
 }

@@ -76,6 +76,19 @@ pub struct Inserted {
     expires_at: OffsetDateTime,
 }
 
+/// Why nothing was staged.
+enum Unstaged {
+    NoRoom,
+    LostRace,
+    Failed(sqlx::Error),
+}
+
+impl From<sqlx::Error> for Unstaged {
+    fn from(error: sqlx::Error) -> Self {
+        if lost_a_race(&error) { Self::LostRace } else { Self::Failed(error) }
+    }
+}
+
 impl Member for NewRows {
     type Answer = Inserted;
 
@@ -109,45 +122,48 @@ impl Store {
         let ids = actions.iter().map(|(staged, _)| staged.id.0).collect();
         let new = NewRows { ids, json: json_text(&rows), call_keys: call_keys.into(), ttl, max_pending };
         let inserted = match superseded.zip(actions.first()) {
-            None => self.groups.stagings.ask(&self.pool, new).await.map(Some),
+            None => self.insert(new).await,
             Some((superseded, (first, _))) => {
                 self.replace(&superseded, ProposalId::of(first.id, first.batch_id), new).await
             }
         };
         match inserted {
-            Ok(Some(Some(Inserted { created_at, expires_at, .. }))) => {
+            Ok(Inserted { created_at, expires_at, .. }) => {
                 let pending = |(staged, left_out)| {
                     StoredAction::pending(staged, left_out, created_at, expires_at, traceparent.clone())
                 };
                 Ok(Proposal::new(actions.into_iter().map(pending).collect(), created_at))
             }
-            Ok(Some(None)) => Err(Code::TooManyPending.error(format_args!(
+            Err(Unstaged::NoRoom) => Err(Code::TooManyPending.error(format_args!(
                 "limits.pending_actions allows {max_pending} pending actions for one user and agent"
             ))),
-            Ok(None) => Ok(None),
-            Err(error) if lost_a_race(&error) => Ok(None),
-            Err(error) => Err(failed(error)),
+            Err(Unstaged::LostRace) => Ok(None),
+            Err(Unstaged::Failed(error)) => Err(failed(error)),
         }
     }
 
-    /// None if one of the superseded actions has changed since it was read, and nothing inside if there is no room.
+    async fn insert(&self, new: NewRows) -> Result<Inserted, Unstaged> {
+        self.groups.stagings.ask(&self.pool, new).await?.ok_or(Unstaged::NoRoom)
+    }
+
+    /// The race is lost if one of the superseded actions has changed since it was read.
     async fn replace(
         &self,
         superseded: &Superseded<'_>,
         successor: ProposalId,
         new: NewRows,
-    ) -> sqlx::Result<Option<Option<Inserted>>> {
+    ) -> Result<Inserted, Unstaged> {
         let replaced = self.pool.run_untidy(async |db| {
             let mut transaction = db.begin_with(BEGIN).await?;
             if !decide::supersede(&mut transaction, superseded, successor).await? {
-                return Ok(None);
+                return Ok(Err(Unstaged::LostRace));
             }
             let inserted = NewRows::run(&mut transaction, &[&new], Company::Alone).await?.pop().flatten();
             if inserted.is_some() {
                 transaction.commit().await?;
             }
-            Ok(Some(inserted))
+            Ok(inserted.ok_or(Unstaged::NoRoom))
         });
-        replaced.await
+        replaced.await?
     }
 }
