@@ -166,11 +166,11 @@ async fn decisions_that_wait_for_a_locked_action_leave_connections_for_other_ten
     let gate = with_notes().start().await;
     let (id, person) = (gate.stage("update", set_price(1, 20)).await.id, gate.person());
     let held = Held::new(&gate.store, "SELECT FROM ai_pending_actions FOR UPDATE").await;
-    let decide = async move |person: Client, confirms| match confirms {
+    let decide = async |person: Client, id, confirms| match confirms {
         true => person.confirm(id).await,
         false => person.cancel(id, None).await,
     };
-    let decisions: Vec<_> = (0..32).map(|n| tokio::spawn(decide(person.clone(), n % 2 == 0))).collect();
+    let decisions: Vec<_> = (0..32).map(|n| tokio::spawn(decide(person.clone(), id, n % 2 == 0))).collect();
     gate.blocked_at_least(8, "ai_pending_actions").await;
 
     edit_note(&gate, "globex", 2).await;
