@@ -32,6 +32,27 @@ test("an approval that comes after another turn runs the call, and its result is
   assert.match(heard(), /^.*approved and written.*1 EUR.*$/);
 });
 
+test("a late approval counts though a new message follows it", async () => {
+  const { run, runs, heard } = keptChat(gate);
+  const paused = await run([says(1)]);
+  const talked = await run([...paused.history, says()]);
+  await paused.confirm();
+  await run([...talked.history, paused.answer(true), says()]);
+  assert.deepEqual(runs, ["1 EUR"]);
+  assert.match(heard(), /approved and written/);
+});
+
+test("while the gate is away, a stored error doesn't read as a call to make again", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const { run, agent, heard } = keptChat(gate);
+  const paused = await run([says(1)]);
+  t.mock.method(agent, "find", () => Promise.reject(new Error("the gate is away")));
+  const output = { type: "error-text", value: "An error occurred." } as const;
+  const content = [{ type: "tool-result" as const, toolCallId: "call_0", toolName: "refund", output }];
+  await run([...paused.history, { role: "tool", content }, says()]);
+  assert.match(heard(), /Don't call again/);
+});
+
 test("a late answer is for its own call, though the model has used the id again", async () => {
   for (const approved of [true, false]) {
     const { run, runs, heard, statuses } = keptChat(gate);

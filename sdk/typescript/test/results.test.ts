@@ -41,6 +41,16 @@ test("toModelOutput gets the approved input, parsed", async () => {
   assert.deepEqual(chat.results[0]!.input, { euros: 3 });
 });
 
+test("toModelOutput is called though the write has made its input invalid", async () => {
+  let isRefunded = false;
+  const refund = tool({
+    inputSchema: z.object({ euros: z.number() }).refine(() => !isRefunded),
+    execute: () => (isRefunded = true),
+    toModelOutput: ({ input }) => ({ type: "text", value: `${input.euros} euros` }),
+  });
+  assert.match((await ran({ "billing.refund": refund })).told[0]!, /Output: 3 euros/);
+});
+
 test("what toModelOutput hides stays hidden if the messages are converted without the tool", async () => {
   const tools: ToolSet = { "billing.refund": hiding };
   const chat = await ran(tools, { passesTools: false });

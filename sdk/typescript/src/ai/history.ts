@@ -15,7 +15,7 @@ export interface PastCall {
   at: number;
   /** Whether the model has had a turn since. */
   isOld: boolean;
-  answer?: { approved: boolean; reason?: string; at: number };
+  answer?: { approved: boolean; reason?: string; at: number; isOld: boolean };
   approvalId?: string;
   /** A call that was answered more than once has several. The last counts. */
   results: { part: ToolResultPart; at: number }[];
@@ -45,7 +45,8 @@ export function callsIn(messages: ModelMessage[] | Prompt): PastCall[] {
         if (call) call.approvalId = part.approvalId;
       } else if (part.type === "tool-approval-response") {
         const call = calls.findLast(({ approvalId }) => approvalId === part.approvalId);
-        if (call && call.answer?.at !== at) call.answer = { approved: part.approved, reason: part.reason, at };
+        const { approved, reason } = part;
+        if (call && call.answer?.at !== at) call.answer = { approved, reason, at, isOld: at < lastTurn };
       } else if (part.type === "tool-result") {
         latest.get(part.toolCallId)?.results.push({ part: part as ToolResultPart, at });
       }

@@ -85,8 +85,10 @@ async function ownOutput(tool: Tool | undefined, call: Parameters<ToModelOutput>
   if (!tool) return undefined;
   if (!tool.toModelOutput)
     return { type: typeof call.output === "string" ? "text" : "json", value: call.output ?? null };
+  // The write itself may be why its input no longer passes.
+  const input = await validated(tool.inputSchema, structuredClone(call.input)).catch(() => call.input);
   try {
-    return await tool.toModelOutput({ ...call, input: await validated(tool.inputSchema, structuredClone(call.input)) });
+    return await tool.toModelOutput({ ...call, input });
   } catch (error) {
     return void log(error);
   }

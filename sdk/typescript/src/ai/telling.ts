@@ -83,7 +83,9 @@ export async function withTrueResults(scope: Scope, { messages, toolsContext }: 
     if (!stored) return told(call, (await look(scope, call).catch(unknown)) ?? cardLost());
     // `convertToModelMessages` leaves a result whole if it wasn't given the tool.
     if (stored.type === "json" && isGatedResult(stored.value)) stored = await told(call, stored.value);
-    const truth = mayChange(stored) ? await look(scope, call).catch(log) : undefined;
+    // An error of the AI SDK's would invite the model to call again.
+    const ifAway: (error: unknown) => GatedResult | void = stored.type === "error-text" ? unknown : log;
+    const truth = mayChange(stored) ? await look(scope, call).catch(ifAway) : undefined;
     return truth ? told(call, truth) : stored;
   }
 
@@ -94,7 +96,8 @@ export async function withTrueResults(scope: Scope, { messages, toolsContext }: 
   // In this order, as a denial ends the rest of its batch, and a batch's calls run one by one.
   await settle(calls.filter(denialOf), denied);
   for (const call of calls) {
-    if (outputs.has(call) || call.isOld || storedOutput(call) || !scope.writes.has(call.toolName)) continue;
+    const { isOld } = call.answer ?? call;
+    if (outputs.has(call) || isOld || storedOutput(call) || !scope.writes.has(call.toolName)) continue;
     outputs.set(call, await told(call, await run(call).catch(unknown)));
   }
   await settle(
