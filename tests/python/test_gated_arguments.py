@@ -1,13 +1,13 @@
 """A gated function gets the arguments that it would have got without the gate."""
 
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
 import pytest
-from pydantic import AfterValidator, BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
 from countersign import CountersignError, idempotency_key
 
@@ -59,13 +59,13 @@ class Patch(BaseModel):
     reference: UUID = Field(default_factory=uuid4)
 
 
-def test_what_a_model_leaves_unset_stays_so_unless_a_factory_made_it(gated, person):
+def test_a_models_blank_fields_stay_unset_and_its_other_defaults_are_shown(gated, person):
     @gated
     def update(patches: list[Patch], notify: bool = True):
         return [patch.model_dump(mode="json", exclude_unset=True) for patch in patches]
 
     outcome = run(update, person, patches=[Patch(name="Ada"), {"email": None}])
-    assert [patch.keys() for patch in outcome.output] == [{"name", "reference"}, {"email", "reference"}]
+    assert [patch.keys() for patch in outcome.output] == [{name, "tax", "reference"} for name in ("name", "email")]
     assert outcome.pending_action.input == {"patches": outcome.output, "notify": True}
 
 
@@ -86,6 +86,26 @@ def test_values_with_no_type_of_their_own_arrive_as_their_json(gated, person):
 
     outcome = run(refund, person, anything={1: (date(2030, 1, 2), {"A"})}, orders=iter("AB"))
     assert outcome.output == [{"1": ["2030-01-02", ["A"]]}, ["A", "B"]]
+
+
+class Freeze(BaseModel):
+    kind: Literal["freeze"] = "freeze"
+    note: str | None = None
+
+
+class Close(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    kind: Literal["close"] = "close"
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+def test_tags_extras_and_unparsed_defaults_arrive(gated, person, runs):
+    @gated
+    def change(step: Annotated[Freeze | Close, Field(discriminator="kind")], anything, within: timedelta = 30):
+        runs.append((step, anything, within))
+
+    run(change, person, step=Close(schema="public"), anything=Freeze())
+    assert runs == [(Close(schema="public"), {"kind": "freeze", "note": None}, timedelta(seconds=30))]
 
 
 class Account(BaseModel):

@@ -171,7 +171,7 @@ async def test_a_tools_timeout_stops_its_body(agent_with, person):
 
 class Patch(BaseModel):
     amount: int
-    tax: float = 10.5
+    note: str | None = None
 
     @field_validator("amount")
     @classmethod

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from ._errors import CountersignError, ToolError
 from ._io import Io
 from ._models import Preview
-from ._values import factory_made, is_same, left_unset
+from ._values import changed_field, factory_made, left_blank
 
 Versions = Mapping[str, str | None]
 PreviewFunction = Callable[..., Preview | Awaitable[Preview]]
@@ -104,14 +104,16 @@ class PlainFunction(Function):
 
     def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         given = self._validated(arguments)
-        input = given.model_dump(mode="json", by_alias=True, exclude=left_unset(given))
-        for (_, went), (name, came) in zip(given, self.arguments(input).items(), strict=True):
-            if not is_same(went, came):
-                raise TypeError(
-                    f"`{name}` changes on its way through JSON, so the function would not get what was approved. "
-                    "A secret, an excluded field, or a validator that changes its own result does that."
-                )
-        return input
+        # A model that stands where any value may is not rebuilt, and so needs its blank fields.
+        for left_out in (left_blank(given), None):
+            input = given.model_dump(mode="json", by_alias=True, exclude=left_out)
+            if (changed := changed_field(given, self._validated(input))) is None:
+                return input
+        [name] = (field.alias for key, field in self._model.model_fields.items() if key == changed)
+        raise TypeError(
+            f"`{name}` changes on its way through JSON, so the function would not "
+            "get what was approved. A secret, an excluded field, or a validator that changes its own result does that."
+        )
 
     def gave(self, arguments: Mapping[str, Any], input: Mapping[str, Any]) -> bool:
         now, then = self._validated(arguments), self._validated(input)

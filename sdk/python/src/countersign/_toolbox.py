@@ -25,14 +25,14 @@ class FrameworkFunction(Function):
     def convert(self, input: dict[str, Any]) -> dict[str, Any]:
         """`arguments`, as the framework makes them. It may raise pydantic's `ValidationError`."""
 
-    def defaults(self) -> dict[str, Any]:
-        fields = self.input_schema().get("properties", {}).items()
-        # A default of None often stands on a field whose type doesn't take it.
-        return {name: it["default"] for name, it in fields if isinstance(it, dict) and it.get("default") is not None}
-
     def input(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         self.arguments(arguments)
-        return {**arguments, **{name: value for name, value in self.defaults().items() if name not in arguments}}
+        fields = self.input_schema().get("properties", {}).items()
+        # A default of None often stands on a field whose type doesn't take it.
+        defaults = {
+            name: it["default"] for name, it in fields if isinstance(it, dict) and it.get("default") is not None
+        }
+        return {**arguments, **{name: value for name, value in defaults.items() if name not in arguments}}
 
     def arguments(self, input: Mapping[str, Any]) -> dict[str, Any]:
         schema = self.input_schema()

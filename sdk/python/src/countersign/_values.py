@@ -32,25 +32,38 @@ def factory_made(arguments: BaseModel) -> dict[Any, Any]:
     return _unset(arguments, lambda field, _: field.default_factory is not None)
 
 
-def left_unset(arguments: BaseModel) -> dict[Any, Any]:
-    """The fields of models that must stay unset, or a patch would overwrite what it leaves out.
+def left_blank(arguments: BaseModel) -> dict[Any, Any]:
+    """The fields of models that are unset and hold nothing. Staged, they would make a patch erase what it leaves out.
 
-    An id or a time from a `default_factory` is kept, as the run would make another.
+    Any other default is a value that the person must see.
     """
-    return {name: _unset(part, lambda field, value: not (field.default_factory and value)) for name, part in arguments}
+    return {name: _unset(part, lambda _, value: _is_blank(value)) for name, part in arguments}
 
 
-def is_same(given: Any, parsed: Any) -> bool:
-    """Whether a value has come back from JSON as it went, if perhaps as a plainer type."""
-    if isinstance(parsed, BaseModel):
-        return all(is_same(getattr(given, name, None), part) for name, part in parsed)
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, dict | list | set | tuple) and not value)
+
+
+def changed_field(given: BaseModel, parsed: BaseModel) -> str | None:
+    """The first that was set, and hasn't come back from JSON as it went. Defaults aren't validated until then."""
+    went = dict(given)
+    set_fields = ((name, came) for name, came in parsed if name in given.model_fields_set)
+    return next((name for name, came in set_fields if not _is_same(went[name], came)), None)
+
+
+def _is_same(given: Any, parsed: Any) -> bool:
+    if isinstance(given, BaseModel):
+        return changed_field(given, parsed) is None if isinstance(parsed, BaseModel) else _json(given) == _json(parsed)
     if isinstance(given, dict | list | tuple) and isinstance(parsed, dict | list | tuple):
         pairs = zip(_parts(given), _parts(parsed), strict=False)
-        return len(given) == len(parsed) and all(is_same(went, came) for (_, went), (_, came) in pairs)
-    # An iterator can't be read twice, and all secrets have the same JSON.
-    if given == parsed or isinstance(given, Iterator):
+        return len(given) == len(parsed) and all(_is_same(went, came) for (_, went), (_, came) in pairs)
+    if hasattr(given, "get_secret_value"):
+        # All secrets have the same JSON.
+        return bool(given == parsed)
+    # A union, or no annotation, may read the same JSON as another type. An iterator can't be read twice.
+    if type(given) is not type(parsed) or isinstance(given, Iterator):
         return True
-    return not hasattr(given, "get_secret_value") and _json(given) == _json(parsed)
+    return bool(given == parsed or _json(given) == _json(parsed))
 
 
 def _json(value: Any) -> Any:

@@ -102,10 +102,6 @@ class _Function(FrameworkFunction):
         arguments: dict[str, Any] = validator.validate_json(json.dumps(input), context=_validation_context.get())
         return arguments
 
-    def defaults(self) -> dict[str, Any]:
-        # The schema of a lone model argument is the model's own, and its fields must stay unset.
-        return {} if self.tool.function_schema.single_arg_name else super().defaults()
-
     def bind(self, input: Mapping[str, Any], context: _Call | None) -> Callable[[], Any]:
         arguments = self.arguments(input)
         run_context: Any = context.context if context else None
