@@ -1,7 +1,7 @@
 // Answers and decisions that come after the chat has moved on.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
+import { after, test, type TestContext } from "node:test";
 
 import { tool } from "ai";
 import { z } from "zod";
@@ -17,6 +17,14 @@ const gate = await DevGate.start();
 after(() => gate.stop());
 
 const NOTE: [string, string] = ["notes_add", '{"values": {"body": "x"}}'];
+
+async function chatWithLapsingToken(t: TestContext) {
+  t.mock.method(console, "error", () => {});
+  const { agent, person, tenant } = gate.tenant();
+  const [good, token] = [gate.token("agent", tenant), { hasLapsed: false }];
+  const client = new Client({ url: gate.url, token: () => (token.hasLapsed ? "expired" : good) });
+  return { chat: new Chat({ gate: client, tools: await gateTools(agent) }), person, token };
+}
 
 test("an approval that comes after another turn runs the call, and its result is put in its own turn", async () => {
   const { run, runs, heard, model } = keptChat(gate);
@@ -100,16 +108,12 @@ test("a page's denial of an earlier call cancels its action", async () => {
 });
 
 test("a denial that didn't reach the gate is carried by a later request, to a revision too", async (t) => {
-  t.mock.method(console, "error", () => {});
-  const { agent, person, tenant } = gate.tenant();
-  const good = gate.token("agent", tenant);
-  let token = good;
-  const chat = new Chat({ gate: new Client({ url: gate.url, token: () => token }), tools: await gateTools(agent) });
+  const { chat, person, token } = await chatWithLapsingToken(t);
   await chat.ask(NOTE);
   const { actionId } = cardOf(chat.calls[0])!;
-  token = "expired";
+  token.hasLapsed = true;
   await chat.answer(false);
-  token = good;
+  token.hasLapsed = false;
   const revised = (await person.revise(actionId, { values: { body: "y" } })).pendingAction;
   await chat.ask();
   assert.equal((await person.get(revised.id)).status, "cancelled");
@@ -144,21 +148,17 @@ test("a result that said pending gives way to a worker's write", async () => {
 });
 
 test("an expired result gives way once it is staged again and confirmed, and stays while the gate is away", async (t) => {
-  t.mock.method(console, "error", () => {});
-  const { agent, person, tenant } = gate.tenant();
-  let token = gate.token("agent", tenant);
-  const good = token;
-  const chat = new Chat({ gate: new Client({ url: gate.url, token: () => token }), tools: await gateTools(agent) });
+  const { chat, person, token } = await chatWithLapsingToken(t);
   await chat.ask(["notes_add_soon", NOTE[1]]);
   const { actionId } = cardOf(chat.calls[0])!;
   await person.wait(actionId);
   await chat.answer(true);
   const told = chat.heard;
   assert.match(told[0]!, /expired/);
-  token = "expired";
+  token.hasLapsed = true;
   await chat.ask();
   assert.deepEqual(chat.heard, told);
-  token = good;
+  token.hasLapsed = false;
   await person.confirm((await person.refresh(actionId)).pendingAction.id);
   await chat.ask();
   assert.match(chat.heard[0]!, /approved and written/);

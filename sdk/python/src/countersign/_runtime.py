@@ -8,8 +8,6 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from pydantic_core import to_jsonable_python
-
 from . import _api
 from ._call import call_of, during
 from ._connection import PATIENCE_SECONDS, Connection, route, to_json
@@ -17,6 +15,7 @@ from ._errors import CountersignError, ToolError
 from ._function import Function, Versions
 from ._io import Io
 from ._models import Action, Claim, Outcome, Preview, parse
+from ._values import jsonable
 
 logger = logging.getLogger("countersign")
 
@@ -190,7 +189,6 @@ def _failure(code: str, message: str) -> dict[str, Any]:
 def _as_json(output: Any) -> Any:
     """The write has happened, so no output may keep it from being reported."""
     try:
-        plain = to_jsonable_python(output, inf_nan_mode="strings", serialize_unknown=True)
-        return json.loads(json.dumps(plain), parse_constant=str)
+        return json.loads(json.dumps(jsonable(output)), parse_constant=str)
     except Exception:
         return ascii(output)

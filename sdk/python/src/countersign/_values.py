@@ -53,7 +53,7 @@ def changed_field(given: BaseModel, parsed: BaseModel) -> str | None:
 
 def _is_same(given: Any, parsed: Any) -> bool:
     if isinstance(given, BaseModel):
-        return changed_field(given, parsed) is None if isinstance(parsed, BaseModel) else _json(given) == _json(parsed)
+        return changed_field(given, parsed) is None if isinstance(parsed, BaseModel) else _has_same_json(given, parsed)
     if isinstance(given, dict | list | tuple) and isinstance(parsed, dict | list | tuple):
         pairs = zip(_parts(given), _parts(parsed), strict=False)
         return len(given) == len(parsed) and all(_is_same(went, came) for (_, went), (_, came) in pairs)
@@ -63,8 +63,13 @@ def _is_same(given: Any, parsed: Any) -> bool:
     # A union, or no annotation, may read the same JSON as another type. An iterator can't be read twice.
     if type(given) is not type(parsed) or isinstance(given, Iterator):
         return True
-    return bool(given == parsed or _json(given) == _json(parsed))
+    return bool(given == parsed or _has_same_json(given, parsed))
 
 
-def _json(value: Any) -> Any:
+def _has_same_json(given: Any, parsed: Any) -> bool:
+    return bool(jsonable(given) == jsonable(parsed))
+
+
+def jsonable(value: Any) -> Any:
+    """Of any value, even one that pydantic doesn't know."""
     return to_jsonable_python(value, inf_nan_mode="strings", serialize_unknown=True)
